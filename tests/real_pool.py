@@ -1,0 +1,58 @@
+"""A private HTCondor pool on loopback, for the tests marked `real`."""
+
+import contextlib
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import htcondor2
+
+SCRIPT = Path(__file__).parent / "pools" / "condor-pool"
+
+
+def wait_until(condition, seconds=90, pause=0.2):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"still not so after {seconds} s"
+        time.sleep(pause)
+    return result
+
+
+class CondorPool:
+    def __init__(self, folder):
+        self.folder = folder
+        self.config = folder / "condor_config"
+
+    def tool(self, *command):
+        """Run one of the pool's own commands, such as condor_submit."""
+        return subprocess.run([SCRIPT, "exec", self.folder, *command], capture_output=True, text=True, check=False)
+
+    @contextlib.contextmanager
+    def selected(self):
+        """Point the bindings, here and in child processes, at this pool; leave its queue empty."""
+        before = os.environ["CONDOR_CONFIG"]
+        os.environ["CONDOR_CONFIG"] = str(self.config)
+        htcondor2.reload_config()
+        try:
+            yield self
+            schedd = htcondor2.Schedd()
+            schedd.act(htcondor2.JobAction.Remove, "true")
+            wait_until(lambda: not schedd.query(projection=["ProcId"], limit=1))
+        finally:
+            os.environ["CONDOR_CONFIG"] = before
+            htcondor2.reload_config()
+
+
+@contextlib.contextmanager
+def started(*knobs, sites=True):
+    folder = Path(tempfile.mkdtemp(prefix="condor-"))
+    environment = os.environ | {"SITES": str(int(sites))}
+    subprocess.run([SCRIPT, "start", folder, *knobs], env=environment, stdout=subprocess.DEVNULL, check=True)
+    try:
+        yield CondorPool(folder)
+    finally:
+        subprocess.run([SCRIPT, "stop", folder], check=True)
+        shutil.rmtree(folder, ignore_errors=True)
