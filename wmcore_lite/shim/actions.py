@@ -1,0 +1,124 @@
+"""`act` and `edit` on the queue."""
+
+import collections
+import dataclasses
+from typing import Any
+
+import classad2
+import htcondor2
+from htcondor2 import JobAction
+
+from wmcore_lite.shim import ads, identity, transitions
+from wmcore_lite.shim.errors import NotSimulatedError
+from wmcore_lite.shim.jobqueue import JobQueue
+from wmcore_lite.shim.records import Cluster, Factory, HoldCode, Job, JobId, Status, label
+from wmcore_lite.shim.selection import Constraint
+from wmcore_lite.shim.submission import refuse_unsimulated
+
+_TOTALS = ("Error", "Success", "NotFound", "BadStatus", "AlreadyDone", "PermissionDenied")
+_IMMUTABLE = {"clusterid", "procid", "mytype", "targettype", "owner", "user"}
+_ALLOWED_FROM = {
+    JobAction.Hold: {Status.IDLE, Status.RUNNING},
+    JobAction.Release: {Status.HELD},
+    JobAction.Remove: {Status.IDLE, Status.RUNNING, Status.HELD},
+    JobAction.Vacate: {Status.RUNNING},
+    JobAction.VacateFast: {Status.RUNNING},
+}
+_DONE_IN = {JobAction.Hold: Status.HELD, JobAction.Remove: Status.REMOVED}
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    action: Any
+    reason: str | None = None
+    subcode: int = 0
+
+    @classmethod
+    def parse(cls, action: object, reason: object) -> "Request":
+        if not isinstance(action, JobAction):
+            raise TypeError("action must be a JobAction")
+        if action not in _ALLOWED_FROM:
+            raise NotSimulatedError(f"JobAction.{action.name}")
+        if reason is None:
+            reason = ("Python-initiated action", None)
+        # The bindings drop a reason that is a bare string; only (text, code) reaches the schedd.
+        if not isinstance(reason, tuple):
+            return cls(action)
+        text, code = reason
+        return cls(action, f"{text} (by user {identity.owner()})", int(code) if str(code).isdecimal() else 0)
+
+
+def act(queue: JobQueue, request: Request, chosen: list[JobId] | str) -> Any:
+    results: collections.Counter[str] = collections.Counter()
+    if isinstance(chosen, str):
+        constraint = Constraint(chosen, queue.now())
+        results.update(_act_on_job(queue, request, job) for job in list(filter(constraint.accepts, queue.jobs())))
+        del results["BadStatus"]
+        for cluster in list(queue.clusters.values()):
+            if cluster.factory and constraint.accepts_cluster(cluster):
+                results["Success"] += _act_on_factory(queue, request, cluster, cluster.factory)
+    else:
+        results.update(_act_on_job(queue, request, queue.get(job_id)) for job_id in chosen)
+    totals = {f"Total{name}": results[name] for name in _TOTALS}
+    return classad2.ClassAd(totals | {"TotalJobAds": queue.size, "TotalChangedAds": min(results["Success"], 1)})
+
+
+def _act_on_job(queue: JobQueue, request: Request, job: Job | None) -> str:
+    if job is None:
+        return "NotFound"
+    if job.status not in _ALLOWED_FROM[request.action]:
+        return "AlreadyDone" if job.status == _DONE_IN.get(request.action) else "BadStatus"
+    now = queue.now()
+    if request.action == JobAction.Hold:
+        transitions.hold(job, now, request.reason or "", HoldCode.USER_REQUEST, request.subcode)
+    elif request.action == JobAction.Release:
+        transitions.release(job, now, request.reason)
+    elif request.action == JobAction.Remove:
+        transitions.remove(job, now, request.reason)
+    else:
+        transitions.evict(job, now)
+    queue.save(job)
+    return "Success"
+
+
+def _act_on_factory(queue: JobQueue, request: Request, cluster: Cluster, factory: Factory) -> bool:
+    """A constraint that fits the cluster ad, which has the first job's attributes, acts on all jobs to come."""
+    if factory.removed:
+        return False
+    if request.action == JobAction.Remove:
+        factory.removed = True
+        queue.database.take_unmaterialized(cluster.id, below=factory.total)
+    elif request.action == (JobAction.Release if factory.paused else JobAction.Hold):
+        factory.paused = not factory.paused
+    else:
+        return False
+    queue.save_cluster(cluster)
+    return True
+
+
+def edit(queue: JobQueue, chosen: list[JobId] | str, name: str, text: str) -> int:
+    writable = bool(ads.is_attribute_name(name)) and name.lower() not in _IMMUTABLE
+    if isinstance(chosen, str):
+        jobs = list(filter(Constraint(chosen, queue.now()).accepts, queue.jobs()))
+        if not jobs or not writable:
+            raise htcondor2.HTCondorException("Unable to edit jobs matching constraint")
+    else:
+        jobs = [job for job_id in chosen if (job := queue.get(job_id))]
+        if gone := next((job_id for job_id in chosen if not queue.get(job_id)), None):
+            problem = f"Modifying attribute {name} in nonexistent job {label(gone)}"
+            raise htcondor2.HTCondorException(f"Unable to commit transaction:{problem}")
+    if writable:
+        change = ads.from_expressions({name: text})
+        for job in jobs:
+            job.own.update(change)
+            queue.save(job)
+    return len(jobs)
+
+
+def edited_text(name: str, value: object) -> str:
+    """The schedd takes any text, and what does not parse reads back as undefined."""
+    text = ads.parse(repr(value) if isinstance(value, classad2.ExprTree) else str(value)) or "undefined"
+    if name.lower() == "jobstatus":
+        raise NotSimulatedError("Editing JobStatus")
+    refuse_unsimulated(name, text)
+    return text

@@ -1,0 +1,63 @@
+"""How jobs enter the queue: at once, or from a factory as limits allow."""
+
+import htcondor2
+
+from wmcore_lite.shim.jobqueue import JobQueue
+from wmcore_lite.shim.records import Cluster, Factory, Job, Status
+from wmcore_lite.shim.submission import Batch
+
+
+class Admission:
+    def __init__(self, queue: JobQueue) -> None:
+        self.max_jobs = 100_000
+        self.materialize_per_advance: int | None = None
+        self._queue = queue
+
+    def admit(self, batch: Batch) -> None:
+        """A factory is never refused: it waits for room."""
+        cluster = batch.cluster
+        room = max(self.max_jobs - self._queue.size, 0)
+        if cluster.factory is None and len(batch.procs) > room:
+            raise htcondor2.HTCondorException(f"expected next ProcId to be {room}, but Schedd says -3")
+        if cluster.factory is None:
+            for proc, own in enumerate(batch.procs):
+                self._queue.save(Job(cluster, proc, own))
+        else:
+            self._queue.database.save_unmaterialized(cluster.id, batch.procs)
+        self._queue.save_cluster(cluster)
+        self.top_up()
+
+    def begin_advance(self) -> None:
+        if self.materialize_per_advance is not None:
+            self._materialize(self.materialize_per_advance)
+
+    def top_up(self) -> None:
+        if self.materialize_per_advance is None:
+            self._materialize(self.max_jobs)
+
+    def _materialize(self, allowance: int) -> None:
+        allowance = min(allowance, self.max_jobs - self._queue.size)
+        for cluster in list(self._queue.factories.values()):
+            if allowance <= 0:
+                return
+            if cluster.factory and (count := min(allowance, _room(cluster, cluster.factory))) > 0:
+                self._produce(cluster, cluster.factory, count)
+                allowance -= count
+
+    def _produce(self, cluster: Cluster, factory: Factory, count: int) -> None:
+        factory.next_proc += count
+        for proc, own in self._queue.database.take_unmaterialized(cluster.id, below=factory.next_proc):
+            job = Job(cluster, proc, own)
+            job.set(EnteredCurrentStatus=int(self._queue.now()))
+            self._queue.save(job)
+        self._queue.save_cluster(cluster)
+
+
+def _room(cluster: Cluster, factory: Factory) -> int:
+    if factory.paused:
+        return 0
+    room = min(factory.total - factory.next_proc, factory.max_jobs - len(cluster.jobs))
+    if factory.max_idle < factory.total:
+        waiting = sum(job.status in (Status.IDLE, Status.HELD) for job in cluster.jobs.values())
+        room = min(room, factory.max_idle - waiting)
+    return room

@@ -1,0 +1,183 @@
+"""A whole simulated pool, and the controls that a test has over it."""
+
+import math
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from htcondor2 import JobAction
+
+from wmcore_lite.shim import actions, ads, selection
+from wmcore_lite.shim.admission import Admission
+from wmcore_lite.shim.dispatcher import Dispatcher
+from wmcore_lite.shim.errors import NotSimulatedError
+from wmcore_lite.shim.faults import Faults
+from wmcore_lite.shim.jobqueue import JobQueue
+from wmcore_lite.shim.machines import AMPLE_DISK, MEMORY_PER_CORE, Machines, describe
+from wmcore_lite.shim.negotiator import AutoMachines, Negotiator
+from wmcore_lite.shim.payloads import PayloadRunner
+from wmcore_lite.shim.records import Outcome
+from wmcore_lite.shim.schedd import Call, Daemon, Schedd
+from wmcore_lite.shim.virtual import Script, VirtualRunner
+
+
+class Pool:
+    """A schedd, a negotiator and machines, with no daemon: jobs move only in `advance`.
+
+    With a `folder`, the queue, history and clock are shared with every process that opens it.
+    With `execute`, payloads really run, on the wall clock. Otherwise a job takes `runtime` virtual
+    seconds, a ClassAd expression evaluated as it starts. With `auto_machines`, each site that a job
+    names and that has no machines gets one made to the job's measure.
+    """
+
+    def __init__(
+        self,
+        folder: Path | None = None,
+        *,
+        execute: bool = False,
+        auto_machines: bool = False,
+        runtime: str | None = None,
+        seed: int = 0,
+    ) -> None:
+        if execute and folder is None:
+            raise ValueError("execute=True needs a folder")
+        folder = None if folder is None else Path(folder).absolute()
+        self.calls: list[Call] = []
+        self._executes = execute
+        self._virtual = VirtualRunner(runtime)
+        self._queue = JobQueue(folder, wall_clock=execute)
+        self._admission = Admission(self._queue)
+        self._faults = Faults()
+        machines = Machines()
+        limit = len(os.sched_getaffinity(0)) if execute else None
+        negotiator = Negotiator(machines, AutoMachines(machines, limit, seed) if auto_machines else None)
+        runner = PayloadRunner(folder) if folder and execute else self._virtual
+        self._dispatcher = Dispatcher(self._queue, self._admission, machines, negotiator, runner)
+        self._daemon = Daemon(
+            self._queue,
+            self._admission,
+            self._dispatcher,
+            self._faults,
+            calls=None if folder else self.calls,
+            # A stored simulation replays jobs whose folders and proxies exist on another host.
+            checks_files=execute or folder is None,
+        )
+
+    @property
+    def max_jobs(self) -> int:
+        """MAX_JOBS_PER_OWNER."""
+        return self._admission.max_jobs
+
+    @max_jobs.setter
+    def max_jobs(self, limit: int) -> None:
+        self._admission.max_jobs = limit
+
+    @property
+    def materialize_per_advance(self) -> int | None:
+        """How many jobs factories add at each `advance`. With None they add all they may, at once."""
+        return self._admission.materialize_per_advance
+
+    @materialize_per_advance.setter
+    def materialize_per_advance(self, count: int | None) -> None:
+        self._admission.materialize_per_advance = count
+
+    def add_site(
+        self,
+        name: str,
+        cores: int = 8,
+        *,
+        memory: int | None = None,
+        disk: int | None = None,
+        machines: int = 1,
+        arch: str = "X86_64",
+        gpus: Sequence[Mapping[str, object]] = (),
+        attributes: Mapping[str, object] | None = None,
+    ) -> None:
+        """Add partitionable slots, each with these cores, MB of memory, KB of disk and GPUs."""
+        memory = cores * MEMORY_PER_CORE if memory is None else memory
+        disk = AMPLE_DISK if disk is None else disk
+        if min(cores, memory, disk) < 1 or machines < 0:
+            raise ValueError(f"site {name}: cores, memory and disk must be positive, and machines not negative")
+        self._dispatcher.add_machines(describe(name, cores, memory, disk, arch, gpus, attributes), machines)
+
+    def schedd(self) -> Schedd:
+        with self._faults.around("connect"):
+            return Schedd(self._daemon)
+
+    def now(self) -> float:
+        return self._queue.now()
+
+    def advance(self, seconds: float) -> None:
+        """Let time pass. Jobs start, end and leave the queue only here, at 0 too."""
+        if not 0 <= seconds < math.inf:
+            raise ValueError(f"cannot advance by {seconds} seconds")
+        if seconds and self._executes:
+            raise ValueError("a pool that executes follows the wall clock: use advance(0)")
+        self._dispatcher.advance(seconds)
+
+    def next_event(self) -> float | None:
+        """Virtual seconds until the next running job ends."""
+        return self._dispatcher.next_event()
+
+    def unmatched(self) -> set[str]:
+        """The "cluster.proc" of idle jobs that would match no machine even if all were empty."""
+        return self._dispatcher.unmatched()
+
+    def close(self) -> None:
+        """Payloads keep running."""
+        self._queue.close()
+
+    def fail(self, call: str, times: int | None = 1, *, after_commit: bool = False, message: str | None = None) -> None:
+        """Make the next calls of that name raise: `times` of them, or with None all until `heal`.
+
+        With `after_commit` a call takes effect, and only its reply is lost.
+        """
+        self._faults.add(call, times, after_commit, message)
+
+    def heal(self) -> None:
+        self._faults.clear()
+
+    def script(
+        self,
+        constraint: str,
+        *,
+        exit_code: int = 0,
+        signal: int | None = None,
+        runtime: float | None = None,
+        hold: tuple[int, str] | None = None,
+        attributes: Mapping[str, object] | None = None,
+        times: int | None = None,
+    ) -> None:
+        """Set how the next `times` runs of matching jobs end. Of several scripts, the earliest applies.
+
+        A job gets the `attributes` as it starts, and its exit code, signal or hold when its runtime is over.
+        """
+        if self._executes:
+            raise NotSimulatedError("Scripting the outcome of a real payload")
+        if bad := [name for name in attributes or {} if not ads.is_attribute_name(name)]:
+            raise ValueError(f"{bad[0]!r} cannot be the name of a job attribute")
+        if hold:
+            outcome = Outcome(hold_code=hold[0], hold_reason=hold[1])
+        else:
+            outcome = Outcome(exit_code=exit_code) if signal is None else Outcome(signal=int(signal))
+        values = ads.from_values(attributes or {})
+        self._virtual.scripts.append(Script(_constraint(constraint), outcome, runtime, values, times))
+
+    def evict(self, constraint: str) -> int:
+        """Send the matching running jobs back to idle, and count them."""
+        with self._queue.writing():
+            totals = actions.act(self._queue, actions.Request(JobAction.Vacate), _constraint(constraint))
+        self._dispatcher.stop_unwanted()
+        return int(totals["TotalSuccess"])
+
+    def forget_history(self) -> None:
+        """As when the history file rotates away."""
+        with self._queue.writing():
+            self._queue.clear_history()
+
+
+def _constraint(text: str) -> str:
+    parsed = selection.parse_constraint(text)
+    if parsed is None:
+        raise ValueError(f"not a ClassAd expression: {text!r}")
+    return parsed

@@ -1,0 +1,60 @@
+"""HTCondor's syntaxes for arguments and environments.
+
+In the new syntax, white space separates words, single quotes protect it, and a quote is doubled to
+be itself. A submit file wraps all that in double quotes; a job ad holds it bare.
+"""
+
+import re
+from collections.abc import Iterable
+
+_WORD = re.compile(r"(?:[^\s']|'(?:[^']|'')*+')++", re.ASCII)
+_BALANCED = re.compile(r"(?:[^']++|'[^']*+')*+")
+_QUOTED = re.compile(r"'((?:[^']|'')*+)'")
+_WRAPPED = re.compile(r'"((?:[^"]|"")*+)"')
+_NEEDS_QUOTES = re.compile(r"[\s']+", re.ASCII)
+
+
+def split(text: str) -> list[str]:
+    if unbalanced := _BALANCED.sub("", text, count=1):
+        raise ValueError(f"Unbalanced quote starting here: {unbalanced}")
+    return [_QUOTED.sub(lambda quoted: quoted[1].replace("''", "'"), word) for word in _WORD.findall(text)]
+
+
+def join(words: Iterable[str]) -> str:
+    return " ".join(_NEEDS_QUOTES.sub(_quote, word) or "''" for word in words)
+
+
+def _quote(special: re.Match[str]) -> str:
+    return "'" + special[0].replace("'", "''") + "'"
+
+
+def is_new_syntax(text: str) -> bool:
+    return text.startswith('"')
+
+
+def unwrap(text: str) -> str:
+    wrapped = _WRAPPED.match(text)
+    if not wrapped:
+        raise ValueError("Unterminated double-quote.")
+    if wrapped.end() < len(text):
+        raise ValueError(
+            "Unexpected characters following double-quote.  Did you forget to escape the double-quote by "
+            f"repeating it?  Here is the quote and trailing characters: {text[wrapped.end() - 1 :]}"
+        )
+    return wrapped[1].replace('""', '"')
+
+
+def split_old_arguments(text: str) -> list[str]:
+    if unescaped := re.search(r'(?<!\\)".*', text):
+        raise ValueError(f"Found illegal unescaped double-quote: {unescaped[0]}")
+    return text.replace('\\"', '"').split()
+
+
+def variables(words: Iterable[str]) -> dict[str, str]:
+    found = {}
+    for word in words:
+        name, equals, value = word.partition("=")
+        if not name or not equals:
+            raise ValueError(f"ERROR: Missing '=' after environment variable '{word}'.")
+        found[name] = value
+    return found

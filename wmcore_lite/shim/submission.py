@@ -1,0 +1,182 @@
+"""A submission turned into a cluster's job ads, as the client library builds them."""
+
+import dataclasses
+import sys
+from pathlib import Path
+
+from wmcore_lite.shim import ads, identity, requirements
+from wmcore_lite.shim import commands as translation
+from wmcore_lite.shim.ads import Attributes
+from wmcore_lite.shim.commands import NO_FILE, Commands
+from wmcore_lite.shim.description import Submission
+from wmcore_lite.shim.errors import NotSimulatedError, bad_description
+from wmcore_lite.shim.records import Cluster, Factory, HoldCode, Status
+
+_UNLIMITED = 2**31 - 1
+_ALIASES = {
+    "args": "arguments",
+    "env": "environment",
+    "initial_dir": "initialdir",
+    "iwd": "initialdir",
+    "prio": "priority",
+    "stdin": "input",
+    "stdout": "output",
+    "stderr": "error",
+    "jobbatchname": "batch_name",
+    "requestcpus": "request_cpus",
+    "requestmemory": "request_memory",
+    "requestdisk": "request_disk",
+    "requestgpus": "request_gpus",
+    "materialize_max_idle": "max_idle",
+}
+# Any unknown key is a macro to HTCondor, so commands that would change a job's fate must be named to be refused.
+_UNSIMULATED_COMMANDS = frozenset(
+    ads.string_list("""
+    allowed_execute_duration allowed_job_duration checkpoint_exit_code concurrency_limits concurrency_limits_expr
+    container_image cron_day_of_month cron_day_of_week cron_hour cron_minute cron_month deferral_time docker_image
+    grid_resource kill_sig leave_in_queue log max_retries max_transfer_input_mb max_transfer_output_mb noop_job
+    on_exit_hold output_destination periodic_hold periodic_release periodic_remove periodic_vacate
+    preserve_relative_paths remote_initialdir retry_request_memory retry_until stream_error stream_output
+    success_exit_code transfer_output_remaps transfer_plugins use_x509userproxy
+    """)
+)
+_UNSIMULATED_ATTRIBUTES = frozenset(
+    ads.string_list("""
+    allowedexecuteduration allowedjobduration concurrencylimits deferraltime jobstatus leavejobinqueue onexithold
+    periodichold periodicrelease periodicremove periodicvacate transferoutputremaps userlog
+    """)
+)
+_DEFAULTS = ads.from_values(
+    {
+        "MyType": "Job",
+        "TargetType": "Machine",
+        "JobUniverse": 5,
+        "JobLeaseDuration": 2400,
+        "Environment": "",
+        "RequestMemory": 128,
+        **dict.fromkeys(("In", "Out", "Err"), NO_FILE),
+        **dict.fromkeys(("ExitBySignal", "LeaveJobInQueue"), False),
+        **dict.fromkeys(("Rank", "RemoteWallClockTime", "RemoteUserCpu", "RemoteSysCpu"), 0.0),
+        **dict.fromkeys(("RequestCpus", "MinHosts", "MaxHosts", "DiskUsage", "ImageSize", "TransferInputSizeMB"), 1),
+        **dict.fromkeys(("NumJobStarts", "NumJobCompletions", "NumRestarts", "NumSystemHolds"), 0),
+        **dict.fromkeys(("CurrentHosts", "ExitStatus", "CommittedTime", "TotalSuspensions"), 0),
+    }
+) | ads.from_expressions({"RequestDisk": "MAX({1024, (TransferInputSizeMB + 1) * 1.25}) * 1024"})
+
+
+@dataclasses.dataclass(frozen=True)
+class Batch:
+    cluster: Cluster
+    # For each job, what it does not inherit from the cluster.
+    procs: list[Attributes]
+
+
+def refuse_unsimulated(name: str, text: str) -> None:
+    """Policy attributes are harmless only while they ask for nothing."""
+    key = name.lower()
+    if (key in _UNSIMULATED_ATTRIBUTES and text not in ("false", "undefined")) or (
+        key == "onexitremove" and text != "true"
+    ):
+        raise NotSimulatedError(f"Setting the job attribute {name}")
+
+
+def build(submission: Submission, cluster_id: int, now: float, *, check_files: bool) -> Batch:
+    cwd = Path.cwd()
+    cluster = Cluster(cluster_id, {})
+    commands: Commands = {}
+    custom: Attributes = {}
+    procs: list[Attributes] = []
+    for expanded in submission.commands(cluster_id):
+        commands = {key: text for key, text in (commands | _commands(expanded)).items() if text}
+        custom |= _custom_attributes(expanded)
+        job = _attributes(cluster.shared or _DEFAULTS, commands, custom, cwd)
+        if not procs:
+            cluster.factory = _factory(commands, submission.size)
+            cluster.shared = job = _cluster_attributes(job, cluster, submission.size, now)
+        if check_files and not (procs and cluster.factory):
+            _check_files(job)
+        own = {sys.intern(key): sys.intern(line) for key, line in job.items() - cluster.shared.items()}
+        procs.append(own | _first_status(commands) | _identity(cluster_id, len(procs), now))
+    return Batch(cluster, procs)
+
+
+def _is_custom(key: str) -> bool:
+    return key[:3].lower() == "my."
+
+
+def _commands(expanded: dict[str, str]) -> Commands:
+    found = {_ALIASES.get(key.lower(), key.lower()): text for key, text in expanded.items() if not _is_custom(key)}
+    for key in _UNSIMULATED_COMMANDS.intersection(found):
+        if found[key].lower() not in ("", "false"):
+            raise NotSimulatedError(f"The submit command {key}")
+    refuse_unsimulated("OnExitRemove", found.get("on_exit_remove", "").lower() or "true")
+    return found
+
+
+def _custom_attributes(expanded: dict[str, str]) -> Attributes:
+    found = {}
+    for key, text in expanded.items():
+        if _is_custom(key):
+            name = key[3:]
+            if not ads.is_attribute_name(name):
+                raise bad_description(f"Unable to insert expression: {name} = {text}")
+            found[name] = translation.expression(name, text or "undefined")
+            refuse_unsimulated(name, found[name])
+    return ads.from_expressions(found)
+
+
+def _attributes(inherited: Attributes, commands: Commands, custom: Attributes, cwd: Path) -> Attributes:
+    """`custom` comes last, since My.X overrides whatever a command gave X."""
+    job = inherited | ads.from_expressions(dict(translation.translate(commands, cwd))) | custom
+    completed = requirements.complete(commands.get("requirements", ""), job)
+    return job | ads.from_expressions({"Requirements": completed}) | custom
+
+
+def _cluster_attributes(job: Attributes, cluster: Cluster, size: int, now: float) -> Attributes:
+    values = {
+        "ClusterId": cluster.id,
+        "QDate": int(now),
+        "EnteredCurrentStatus": int(now),
+        "Owner": identity.owner(),
+        "User": f"{identity.owner()}@{identity.DOMAIN}",
+        "TotalSubmitProcs": size,
+        **identity.versions(),
+    }
+    if "args" not in job and "arguments" not in job:
+        values["Arguments"] = ""
+    if ads.value(job, "ShouldTransferFiles") != "YES":
+        values["FileSystemDomain"] = identity.DOMAIN
+    if cluster.factory:
+        values["JobMaterializeLimit"] = cluster.factory.max_jobs
+    return job | ads.from_values(values)
+
+
+def _factory(commands: Commands, size: int) -> Factory | None:
+    if "max_materialize" not in commands and "max_idle" not in commands:
+        return None
+    max_jobs, max_idle = (translation.integer(commands, key, _UNLIMITED) for key in ("max_materialize", "max_idle"))
+    return Factory(size, max_jobs, max_idle)
+
+
+def _check_files(job: Attributes) -> None:
+    folder, proxy = ads.value(job, "Iwd"), ads.value(job, "x509userproxy")
+    if not Path(str(folder)).is_dir():
+        raise bad_description(f"No such directory: {folder}")
+    if proxy and not Path(str(proxy)).is_file():
+        raise bad_description("unable to read proxy file")
+
+
+def _first_status(commands: Commands) -> Attributes:
+    if not translation.flag(commands, "hold", False):
+        return ads.from_values({"JobStatus": Status.IDLE.value})
+    return ads.from_values(
+        {
+            "JobStatus": Status.HELD.value,
+            "HoldReason": "submitted on hold at user's request",
+            "HoldReasonCode": HoldCode.SUBMITTED_ON_HOLD.value,
+        }
+    )
+
+
+def _identity(cluster: int, proc: int, now: float) -> Attributes:
+    return ads.from_values({"ProcId": proc, "GlobalJobId": f"{identity.SCHEDD_NAME}#{cluster}.{proc}#{int(now)}"})
