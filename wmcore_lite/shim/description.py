@@ -37,7 +37,15 @@ class Submission:
             counters = {"Process": proc, "ProcId": proc, "Step": step, "Row": row, "ItemIndex": row}
             for name, value in (counters | self.items[row]).items():
                 macros[name] = str(value)
-            yield {key: macros.expand(key).strip() for key in (varying if proc else keys)}
+            yield {key: _expand(macros, key) for key in (varying if proc else keys)}
+
+
+def _expand(macros: Any, key: str) -> str:
+    try:
+        return str(macros.expand(key)).strip(" \t")
+    except KeyError:
+        # This is how the bindings say that the result is empty.
+        return ""
 
 
 def read(description: Any, count: int, itemdata: Any, queue: str | None) -> Submission:
