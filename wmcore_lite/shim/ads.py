@@ -5,6 +5,7 @@ expression is evaluated in an ad of only the attributes it can reach, and equal 
 """
 
 import functools
+import math
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -25,8 +26,9 @@ _is_plain_text = re.compile(_PLAIN_TEXT).fullmatch
 _is_simple_literal = re.compile(rf'{_INTEGER}|"{_PLAIN_TEXT}"').fullmatch
 _STRING = r'"(?:[^"\\]|\\.)*"'
 _STRING_OR_TIME = re.compile(rf"({_STRING})|\btime\(\)", re.IGNORECASE)
-_STRING_OR_CALL = re.compile(rf"{_STRING}|\b(time|random|eval)\(", re.IGNORECASE)
-_CALL_DEPENDS_ON = {"time": CLOCK, "random": CHANCE, "eval": _ANY_ATTRIBUTE}
+# The engine does not list these among an expression's references.
+_STRING_OR_CALL = re.compile(rf"{_STRING}|\b(time\(|random\(|eval\(|currenttime\b)", re.IGNORECASE)
+_CALL_DEPENDS_ON = {"time(": CLOCK, "currenttime": CLOCK, "random(": CHANCE, "eval(": _ANY_ATTRIBUTE}
 _LITERAL_BACKSLASH = re.compile(r'\\(?!"(?!\s*$))')
 
 is_attribute_name = re.compile(r"(?!(?:true|false|undefined|error|is|isnt)$)[a-z_]\w*", re.I | re.ASCII).fullmatch
@@ -39,6 +41,8 @@ def literal(value: object) -> str:
         return "true" if value else "false"
     if isinstance(value, str) and _is_plain_text(value):
         return f'"{value}"'
+    if type(value) is float and math.isfinite(value):
+        return repr(value)
     return repr(classad2.ClassAd({"value": value}).lookup("value"))
 
 

@@ -106,7 +106,9 @@ def _scheduling(commands: Commands) -> Translation:
         raise bad_description("Notification must be 'Never', 'Always', 'Complete', or 'Error'")
     yield "JobNotification", str(notification)
     yield from ((name, literal(commands[key])) for key, name in _STRINGS.items() if key in commands)
-    yield from ((name, expression(name, commands[key])) for key, name in _EXPRESSIONS.items() if key in commands)
+    for key, name in _EXPRESSIONS.items():
+        if commands.get(key, "undefined").lower() != "undefined":
+            yield name, expression(name, commands[key])
 
 
 def _resources(commands: Commands) -> Translation:

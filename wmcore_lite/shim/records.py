@@ -9,6 +9,8 @@ from wmcore_lite.shim.ads import Attributes
 
 JobId = tuple[int, int]
 
+_FACTORY_REMOVED = 3
+
 
 class Status(enum.IntEnum):
     IDLE = 1
@@ -94,15 +96,21 @@ class Cluster:
     def finished(self) -> bool:
         return not self.jobs and (self.factory is None or self.factory.exhausted)
 
-    def attributes(self) -> Attributes:
+    def inherited(self) -> Attributes:
         if self.factory is None:
             return self.shared
-        return self.shared | ads.from_values(
-            {
-                "JobMaterializeNextProcId": self.factory.next_proc,
-                "JobMaterializePaused": 3 if self.factory.removed else int(self.factory.paused),
-            }
-        )
+        progress = {
+            "JobMaterializeNextProcId": self.factory.next_proc,
+            "JobMaterializePaused": int(self.factory.paused),
+        }
+        return self.shared | ads.from_values(progress)
+
+    def attributes(self) -> Attributes:
+        """The cluster ad."""
+        if self.factory is None:
+            return self.shared
+        mode = _FACTORY_REMOVED if self.factory.removed else int(self.factory.paused)
+        return self.inherited() | ads.from_values({"JobFactoryId": self.id, "JobFactoryPaused": mode})
 
 
 @dataclasses.dataclass(slots=True, eq=False)
@@ -121,7 +129,7 @@ class Job:
         return int(self.own["jobstatus"][-1])
 
     def attributes(self) -> Attributes:
-        return self.cluster.attributes() | self.own
+        return self.cluster.inherited() | self.own
 
     def set(self, **values: object) -> None:
         self.own.update(ads.from_values(values))

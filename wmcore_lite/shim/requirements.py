@@ -21,7 +21,7 @@ def complete(given: str, job: Attributes) -> str:
     clauses = [f"({given})"] if given else []
     clauses += _platform(mentioned)
     clauses += _resources(mentioned, job)
-    clauses += _custom_resources(job)
+    clauses += _custom_resources(mentioned, job)
     clauses += _file_transfer(mentioned, job)
     return expression("Requirements", " && ".join(clauses))
 
@@ -35,7 +35,7 @@ def _machine_attributes(given: str) -> frozenset[str]:
 def _exceeds(job: Attributes, name: str, least: int) -> bool:
     """Whether a request is above a number, or is an expression and so may be."""
     text = ads.text_of(job.get(name, ""))
-    return bool(text) and (not _is_number(text) or float(text) > least)
+    return text not in ("", "false") and (not _is_number(text) or float(text) > least)
 
 
 def _platform(mentioned: frozenset[str]) -> Iterator[str]:
@@ -59,11 +59,12 @@ def _resources(mentioned: frozenset[str], job: Attributes) -> Iterator[str]:
         yield f"({offered} >= RequestGPUs)"
 
 
-def _custom_resources(job: Attributes) -> Iterator[str]:
+def _custom_resources(mentioned: frozenset[str], job: Attributes) -> Iterator[str]:
     for key in sorted(key for key in job if key.startswith("request") and key not in _STANDARD):
         name = ads.name_of(job[key])
         resource = name[len("Request") :]
-        if len(resource) > 1 and _exceeds(job, key, 0) and not ads.text_of(job[key]).startswith('"'):
+        is_resource = len(resource) > 1 and resource[0] != "_" and not ads.text_of(job[key]).startswith('"')
+        if is_resource and resource.lower() not in mentioned and _exceeds(job, key, 0):
             yield f"(TARGET.{resource} >= {name})"
 
 

@@ -118,7 +118,7 @@ class Schedd:
                 yield cluster.attributes()
             inherited = None
             for job in filter(constraint.accepts, cluster.jobs.values()):
-                inherited = inherited or cluster.attributes()
+                inherited = inherited or cluster.inherited()
                 yield inherited | job.own
 
     def history(

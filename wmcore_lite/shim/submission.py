@@ -1,6 +1,7 @@
 """A submission turned into a cluster's job ads, as the client library builds them."""
 
 import dataclasses
+import functools
 import sys
 from pathlib import Path
 
@@ -114,15 +115,16 @@ def _commands(expanded: dict[str, str]) -> Commands:
 
 
 def _custom_attributes(expanded: dict[str, str]) -> Attributes:
-    found = {}
-    for key, text in expanded.items():
-        if _is_custom(key):
-            name = key[3:]
-            if not ads.is_attribute_name(name):
-                raise bad_description(f"Unable to insert expression: {name} = {text}")
-            found[name] = translation.expression(name, text or "undefined")
-            refuse_unsimulated(name, found[name])
-    return ads.from_expressions(found)
+    return dict(_custom_attribute(key[3:], text) for key, text in expanded.items() if _is_custom(key))
+
+
+@functools.lru_cache(maxsize=4096)
+def _custom_attribute(name: str, text: str) -> tuple[str, str]:
+    if not ads.is_attribute_name(name):
+        raise bad_description(f"Unable to insert expression: {name} = {text}")
+    parsed = translation.expression(name, text or "undefined")
+    refuse_unsimulated(name, parsed)
+    return ads.from_expressions({name: parsed}).popitem()
 
 
 def _attributes(inherited: Attributes, commands: Commands, custom: Attributes, cwd: Path) -> Attributes:
