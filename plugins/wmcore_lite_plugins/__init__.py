@@ -1,0 +1,1 @@
+"""The backends that come with wmcore_lite."""

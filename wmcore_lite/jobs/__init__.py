@@ -1,0 +1,1 @@
+"""Validated jobs, from dicts and files."""

@@ -1,0 +1,1 @@
+"""Pure functions from a job to what a scheduler is told."""

@@ -1,0 +1,1 @@
+"""HTCondor: one plugin, over a real or a simulated schedd."""

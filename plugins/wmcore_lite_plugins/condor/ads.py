@@ -1,0 +1,100 @@
+"""What a job ad says of its attempt."""
+
+import re
+from typing import Any
+
+from wmcore_lite.plugin import Limit, Observation, Status
+from wmcore_lite_plugins.condor.schedd import Ad
+
+TOKEN = "WMLite_Token"
+STORE = "WMLite_Store"
+OUR_REMOVAL = "Removed by wmlite"
+
+IDLE, RUNNING, REMOVED, COMPLETED, HELD, TRANSFERRING, SUSPENDED = range(1, 8)
+
+PROJECTION = (
+    *(TOKEN, "ClusterId", "ProcId", "JobStatus", "EnteredCurrentStatus"),
+    *("MachineAttrGLIDEIN_CMSSite0", "MATCH_EXP_JOB_GLIDEIN_Cpus", "CpusProvisioned"),
+    *("ExitCode", "ExitBySignal", "ExitSignal", "Chirp_WMCore_cmsRun_ExitCode"),
+    *("HoldReason", "HoldReasonCode", "RemoveReason", "LastHoldReason", "LastHoldReasonCode", "LastJobStatus"),
+)
+
+_HELD_BY_PERSON = (1, 15)
+_OUT_OF_RESOURCES = 34
+_OVER_DURATION = (46, 47)
+_OUTPUT_TRANSFER_FAILED = 12
+_BY_POLICY = re.compile(r"^The (system macro|job attribute) ")
+
+
+def ours(store_id: str) -> str:
+    return f'{STORE} =?= "{store_id}"'
+
+
+def batch_id(ad: Ad) -> str:
+    return f"{ad['ClusterId']}.{ad['ProcId']}"
+
+
+def text(ad: Ad, name: str) -> str | None:
+    value = ad.get(name)
+    return value if type(value) is str else None
+
+
+def number(ad: Ad, name: str) -> int | None:
+    value = ad.get(name)
+    if type(value) is str:
+        return int(value) if value.isdecimal() else None
+    return int(value) if type(value) in (int, float) else None  # Undefined is a subclass of int.
+
+
+def observe(ad: Ad, *, in_queue: bool) -> Observation:
+    code = number(ad, "JobStatus")
+    facts: dict[str, Any] = {"token": ad[TOKEN], "batch_id": batch_id(ad), "since": number(ad, "EnteredCurrentStatus")}
+    if code == IDLE and in_queue:
+        return Observation(status=Status.PENDING, **facts)
+    facts["site"] = text(ad, "MachineAttrGLIDEIN_CMSSite0")
+    facts["cores"] = number(ad, "MATCH_EXP_JOB_GLIDEIN_Cpus") or number(ad, "CpusProvisioned") or None
+    if code == COMPLETED:
+        return Observation(status=Status.EXITED, **facts, **_exit(ad))
+    if not in_queue:
+        return Observation(status=Status.REMOVED, **facts, **_removal(ad))
+    if code == HELD:
+        return Observation(status=Status.HELD, **facts, **_hold(ad))
+    statuses = {
+        RUNNING: Status.RUNNING,
+        TRANSFERRING: Status.RUNNING,
+        SUSPENDED: Status.SUSPENDED,
+        REMOVED: Status.LEAVING,
+    }
+    return Observation(status=statuses.get(code or 0, Status.UNKNOWN), **facts)
+
+
+def _exit(ad: Ad) -> dict[str, Any]:
+    if ad.get("ExitBySignal") is True:
+        return {"signal": number(ad, "ExitSignal") or 0}
+    code = number(ad, "ExitCode")
+    # Exit codes stop at 255, so WMAgent's wrapper sends the whole one aside.
+    return {"exit_code": (number(ad, "Chirp_WMCore_cmsRun_ExitCode") or code) if code else code}
+
+
+def _hold(ad: Ad) -> dict[str, Any]:
+    code, reason = number(ad, "HoldReasonCode"), text(ad, "HoldReason") or "no reason given"
+    return {
+        "reason": f"Held with code {code}: {reason}",
+        "by_person": code in _HELD_BY_PERSON,
+        "limit": _limit(code, reason),
+        **(_exit(ad) if code == _OUTPUT_TRANSFER_FAILED else {}),
+    }
+
+
+def _removal(ad: Ad) -> dict[str, Any]:
+    reason = text(ad, "RemoveReason")
+    by_policy = bool(reason and _BY_POLICY.match(reason))
+    was_held = number(ad, "LastJobStatus") == HELD
+    hold = (number(ad, "LastHoldReasonCode"), text(ad, "LastHoldReason") or "")
+    return {"reason": reason, "by_person": not by_policy, "limit": _limit(*hold) if by_policy and was_held else None}
+
+
+def _limit(hold_code: int | None, reason: str) -> Limit | None:
+    if hold_code == _OUT_OF_RESOURCES and "disk" not in reason.lower():
+        return Limit.MEMORY
+    return Limit.WALL_TIME if hold_code in _OVER_DURATION else None

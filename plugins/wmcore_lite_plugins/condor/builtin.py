@@ -1,0 +1,122 @@
+"""The `local` and `sim` plugins: the HTCondor plugin over the built-in schedd."""
+
+import functools
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Annotated, Any, ClassVar
+
+import msgspec
+
+from wmcore_lite.clock import Clock
+from wmcore_lite.plugin import Attempt, Obstacle, Receipt, Submission, TrackRequest, TrackResult
+from wmcore_lite.shim import Pool
+from wmcore_lite_plugins.condor.base import MATCHES_NO_MACHINE, CondorPlugin, PoolClock, ScheddLimits
+from wmcore_lite_plugins.condor.schedd import translated
+
+Positive = Annotated[int, msgspec.Meta(ge=1, le=10**12)]
+
+_ESTIMATED_SECONDS = "60 * ifThenElse(WMCore_ResizeJob, EstimatedSingleCoreMins / RequestCpus, MaxWallTimeMins)"
+
+
+class Gpu(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    capability: float = 8.0
+    memory: Positive = 16_000
+    name: str = "GPU"
+    runtime: Positive = 12_040
+
+
+class Machines(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    site: str
+    cores: Positive = 8
+    memory: Positive | None = None
+    disk: Positive | None = None
+    count: Annotated[int, msgspec.Meta(ge=1, le=10_000)] = 1
+    arch: str = "X86_64"
+    gpus: tuple[Gpu, ...] = ()
+    attributes: dict[str, str | int | float | bool] = {}
+
+
+class BuiltinOptions(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    machines: tuple[Machines, ...] = ()
+    max_jobs: Positive = 100_000
+
+
+class BuiltinPlugin(CondorPlugin):
+    options_type = BuiltinOptions
+    executes: ClassVar[bool]
+
+    @functools.cached_property
+    def pool(self) -> Pool:
+        options: BuiltinOptions = self.context.options
+        self.context.folder.mkdir(parents=True, exist_ok=True)
+        with translated("opening the built-in schedd"):
+            pool = Pool(
+                self.context.folder,
+                execute=self.executes,
+                auto_machines=not options.machines,
+                runtime=_ESTIMATED_SECONDS,
+            )
+        pool.max_jobs = options.max_jobs
+        for group in options.machines:
+            pool.add_site(
+                group.site,
+                group.cores,
+                memory=group.memory,
+                disk=group.disk,
+                machines=group.count,
+                arch=group.arch,
+                gpus=[_gpu_properties(gpu) for gpu in group.gpus],
+                attributes=group.attributes,
+            )
+        return pool
+
+    @property
+    def runs_payloads(self) -> bool:
+        return self.executes
+
+    def connect(self) -> Any:
+        return self.pool.schedd()
+
+    def limits(self) -> ScheddLimits:
+        return ScheddLimits(jobs=self.pool.max_jobs, factories=False)
+
+    def _let_jobs_move(self) -> None:
+        """The built-in schedd has no daemon, so its jobs start and leave only when it is told to look."""
+        with translated("running the built-in schedd"):
+            self.pool.advance(0)
+
+    def submit(self, submissions: Sequence[Submission]) -> Iterable[Receipt]:
+        yield from super().submit(submissions)
+        self._let_jobs_move()
+
+    def track(self, request: TrackRequest) -> TrackResult:
+        self._let_jobs_move()
+        return super().track(request)
+
+    def explain(self, attempts: Sequence[Attempt]) -> Mapping[str, Obstacle]:
+        unmatched = self.pool.unmatched()
+        return {a.token: Obstacle(MATCHES_NO_MACHINE, lasting=True) for a in attempts if a.batch_id in unmatched}
+
+    def close(self) -> None:
+        if "pool" in vars(self):
+            self.pool.close()
+
+
+def _gpu_properties(gpu: Gpu) -> dict[str, Any]:
+    return {
+        "Capability": gpu.capability,
+        "GlobalMemoryMb": gpu.memory,
+        "DeviceName": gpu.name,
+        "MaxSupportedVersion": gpu.runtime,
+    }
+
+
+class LocalPlugin(BuiltinPlugin):
+    executes = True
+
+
+class SimPlugin(BuiltinPlugin):
+    executes = False
+
+    @property
+    def clock(self) -> Clock:
+        return PoolClock(self.pool)

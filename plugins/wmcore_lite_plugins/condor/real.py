@@ -1,0 +1,97 @@
+"""The `htcondor` plugin: this host's schedd, or one that a collector knows by name."""
+
+import logging
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import htcondor2
+import msgspec
+
+from wmcore_lite.clock import Clock
+from wmcore_lite.errors import SchedulerError
+from wmcore_lite.plugin import Attempt, Obstacle, PluginContext
+from wmcore_lite_plugins.condor import matching
+from wmcore_lite_plugins.condor.base import MATCHES_NO_MACHINE, CondorPlugin, PoolClock, ScheddLimits
+from wmcore_lite_plugins.condor.schedd import Ad, translated
+
+log = logging.getLogger(__name__)
+
+LIMITS_FRESH_SECONDS = 600
+
+
+class HTCondorOptions(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    schedd: str | None = None
+    collector: str | None = None
+    late_materialization: bool = True
+
+
+def _fake_pool() -> Any:
+    """The pool that a test has put behind htcondor2, if any. Without a test, the shim is not even loaded."""
+    shim = sys.modules.get("wmcore_lite.shim")
+    return shim.installed_pool() if shim else None
+
+
+class HTCondorPlugin(CondorPlugin):
+    options_type = HTCondorOptions
+
+    def __init__(self, context: PluginContext) -> None:
+        super().__init__(context)
+        self._options: HTCondorOptions = context.options
+        self._limits: tuple[float, ScheddLimits] | None = None
+
+    @property
+    def clock(self) -> Clock:
+        pool = _fake_pool()
+        return Clock() if pool is None else PoolClock(pool)
+
+    @property
+    def runs_payloads(self) -> bool:
+        return _fake_pool() is None
+
+    def _collector(self) -> Any:
+        return htcondor2.Collector(self._options.collector) if self._options.collector else htcondor2.Collector()
+
+    def _locate(self) -> Ad:
+        name = self._options.schedd
+        location = self._collector().locate(htcondor2.DaemonType.Schedd, *([name] if name else []))
+        if location is None:
+            raise SchedulerError(f"the collector knows no schedd named {name}")
+        return location
+
+    def connect(self) -> Any:
+        return htcondor2.Schedd(self._locate()) if self._options.schedd else htcondor2.Schedd()
+
+    def limits(self) -> ScheddLimits:
+        now = self.clock.now()
+        if self._limits is None or self.clock.virtual or now - self._limits[0] > LIMITS_FRESH_SECONDS:
+            try:
+                self._limits = now, self._ask_limits()
+            except SchedulerError as error:
+                # A plain submit is refused whole when it does not fit, so it is safe without them.
+                log.debug("%s", error)
+                return ScheddLimits(jobs=None, factories=False)
+        return self._limits[1]
+
+    def _ask_limits(self) -> ScheddLimits:
+        with translated("reading the schedd's limits"):
+            knobs = htcondor2.RemoteParam(self._locate())
+            limits = [str(knobs.get(name)) for name in ("MAX_JOBS_PER_OWNER", "MAX_JOBS_SUBMITTED")]
+            allowed = str(knobs.get("SCHEDD_ALLOW_LATE_MATERIALIZE", "true")).lower() == "true"
+            # A factory stalls for good, and silently, at the first job that a submit requirement rejects.
+            vetted = bool(knobs.get("SUBMIT_REQUIREMENT_NAMES"))
+        return ScheddLimits(
+            jobs=min((int(limit) for limit in limits if limit.isdecimal()), default=None),
+            factories=self._options.late_materialization and allowed and not vetted,
+        )
+
+    def explain(self, attempts: Sequence[Attempt]) -> Mapping[str, Obstacle]:
+        with translated("reading the machines"):
+            slots = self._collector().query(htcondor2.AdType.Startd, "DynamicSlot =!= true")
+        machines = [matching.emptied(slot) for slot in slots]
+        return {
+            token: Obstacle(MATCHES_NO_MACHINE, lasting=True)
+            for job, tokens in matching.idle_look_alikes(self.client, self.context.store_id)
+            if matching.matches_none(job, machines)
+            for token in tokens
+        }

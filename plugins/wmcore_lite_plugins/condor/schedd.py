@@ -1,0 +1,71 @@
+"""Calls to a schedd, with its errors translated and its reads tried again."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+import htcondor2
+
+from wmcore_lite.errors import SchedulerError
+from wmcore_lite.retrying import with_retries
+
+T = TypeVar("T")
+Ad = Any  # The bindings have no types.
+
+_NO_HISTORY = "HISTORY undefined"
+
+
+@contextlib.contextmanager
+def translated(doing: str) -> Iterator[None]:
+    try:
+        yield
+    except (htcondor2.HTCondorException, OSError) as error:
+        raise SchedulerError(f"{doing} failed: {' '.join(str(error).split())}") from error
+
+
+class ScheddClient:
+    def __init__(self, connect: Callable[[], Any], sleep: Callable[[float], None]) -> None:
+        self._connect = connect
+        self._sleep = sleep
+        self._schedd: Any = None
+
+    def forget_address(self) -> None:
+        """A restarted schedd listens elsewhere."""
+        self._schedd = None
+
+    def once(self, doing: str, call: Callable[[Any], T]) -> T:
+        try:
+            if self._schedd is None:
+                with translated("finding the schedd"):
+                    self._schedd = self._connect()
+            with translated(doing):
+                return call(self._schedd)
+        except SchedulerError:
+            self.forget_address()
+            raise
+
+    def repeatable(self, doing: str, call: Callable[[Any], T]) -> T:
+        return with_retries(lambda: self.once(doing, call), self._sleep)
+
+    def query(self, constraint: str, projection: Sequence[str], **options: Any) -> list[Ad]:
+        def read(schedd: Any) -> list[Ad]:
+            return list(schedd.query(constraint, list(projection), **options))
+
+        return self.repeatable("reading the queue", read)
+
+    def summary(self, constraint: str) -> Ad:
+        return self.query(constraint, [], opts=htcondor2.QueryOpt.SummaryOnly)[0]
+
+    def history(self, constraint: str, projection: Sequence[str], **options: Any) -> list[Ad]:
+        def read(schedd: Any) -> list[Ad]:
+            try:
+                return list(schedd.history(constraint, list(projection), **options))
+            except htcondor2.HTCondorException as error:
+                if _NO_HISTORY in str(error):  # An answer, and not an outage: this schedd keeps none.
+                    return []
+                raise
+
+        return self.repeatable("reading the history", read)
+
+    def remove(self, jobs: list[str] | str, reason: str) -> Ad:
+        return self.repeatable("removing jobs", lambda schedd: schedd.act(htcondor2.JobAction.Remove, jobs, reason))

@@ -1,0 +1,3 @@
+from wmcore_lite.cli import main
+
+main()

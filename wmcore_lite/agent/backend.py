@@ -1,0 +1,24 @@
+"""One configured backend, as the steps of a cycle see it."""
+
+import contextlib
+from dataclasses import dataclass
+
+from wmcore_lite.clock import Clock
+from wmcore_lite.config.schema import Config
+from wmcore_lite.locks import file_lock
+from wmcore_lite.plugin import Plugin
+from wmcore_lite.store import Store
+
+
+@dataclass(frozen=True)
+class Backend:
+    name: str
+    plugin: Plugin
+    store: Store
+    config: Config
+    clock: Clock
+
+    def locked(self, wait: float) -> contextlib.AbstractContextManager[None]:
+        """Held around every talk with the scheduler, so that a stale call cannot land on a newer one."""
+        busy = f"backend {self.name} is busy with another command"
+        return file_lock(self.config.state / f"backend.{self.name}.lock", wait, busy)

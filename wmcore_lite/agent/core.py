@@ -1,0 +1,104 @@
+"""The agent of one state folder: its config, store, backends and clock."""
+
+from types import TracebackType
+from typing import Any, Self
+
+from msgspec.structs import replace
+
+from wmcore_lite.agent.backend import Backend
+from wmcore_lite.clock import Clock
+from wmcore_lite.config.loading import plugin_name, plugin_options
+from wmcore_lite.config.schema import DEFAULT_BACKEND, Config
+from wmcore_lite.discovery import load_plugin
+from wmcore_lite.errors import ConfigError
+from wmcore_lite.plugin import Plugin, PluginContext
+from wmcore_lite.policy.steering import Steering
+from wmcore_lite.store import Store
+
+DEFAULT_PLUGIN = "local"
+
+
+class Agent:
+    def __init__(self, config: Config, plugin: str | None = None) -> None:
+        """`plugin` is the backend for a state folder that has none yet. For any other it must agree."""
+        self.store = Store(config.state)
+        self._plugins: dict[str, Plugin] = {}
+        try:
+            self.config = replace(config, backends=self._agreed_backends(config, plugin and plugin_name(plugin)))
+        except ConfigError:
+            self.store.close()
+            raise
+        self.name = config.agent.name or f"wmlite-{self.store.id}"
+
+    def _agreed_backends(self, config: Config, asked: str | None) -> dict[str, dict[str, Any]]:
+        """A config that names no backend means those of the last one that did, never a switch to the default."""
+        remembered = {name: record.config for name, record in self.store.backends.all().items()}
+        backends = config.backends or remembered or {DEFAULT_BACKEND: {"plugin": asked or DEFAULT_PLUGIN}}
+        plugins = [table["plugin"] for table in backends.values()]
+        if asked and asked not in plugins:
+            raise ConfigError(
+                f"{config.state} uses {' and '.join(plugins)}, not {asked}; change its config, or use another --state"
+            )
+        if "sim" in plugins and set(plugins) != {"sim"}:
+            raise ConfigError("sim runs on a virtual clock, so it cannot share an agent with other plugins")
+        if list(backends.items()) != list(remembered.items()):
+            with self.store.transaction():
+                for name, table in remembered.items():
+                    self._check_not_orphaned(name, table, backends.get(name, {}))
+                self.store.backends.remember(backends)
+        return backends
+
+    def _check_not_orphaned(self, name: str, before: dict[str, Any], after: dict[str, Any]) -> None:
+        moved = any(before.get(key) != after.get(key) for key in ("plugin", "schedd"))
+        if moved and self.store.backends.in_use(name):
+            scheduler = " ".join(str(before[key]) for key in ("plugin", "schedd") if key in before)
+            raise ConfigError(
+                f"backend {name} ({scheduler}) still has jobs, which this config would lose sight of; "
+                "keep it until they have ended, and give the new one another name"
+            )
+
+    def _plugin(self, name: str) -> Plugin:
+        if name not in self._plugins:
+            table = self.config.backends[name]
+            context = PluginContext(
+                backend=name,
+                options=plugin_options(name, table),
+                agent_name=self.name,
+                store_id=self.store.id,
+                folder=self.config.state / "backends" / name / table["plugin"],
+                submit=self.config.submit,
+            )
+            self._plugins[name] = load_plugin(table["plugin"])(context)
+        return self._plugins[name]
+
+    @property
+    def clock(self) -> Clock:
+        return self._plugin(next(iter(self.config.backends))).clock
+
+    def backend(self, name: str) -> Backend:
+        return Backend(name, self._plugin(name), self.store, self.config, self.clock)
+
+    def backends(self) -> list[Backend]:
+        return [self.backend(name) for name in self.config.backends]
+
+    def steering(self) -> Steering:
+        return Steering(self.config)
+
+    def skip(self, at_least: float, at_most: float) -> None:
+        """Let virtual time pass on every simulated backend."""
+        before = self.clock.now()
+        self.clock.skip(at_least, at_most)
+        passed = self.clock.now() - before
+        for backend in self.backends()[1:]:
+            backend.plugin.clock.skip(passed, passed)
+
+    def close(self) -> None:
+        for plugin in self._plugins.values():
+            plugin.close()
+        self.store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
+        self.close()

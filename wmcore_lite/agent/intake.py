@@ -1,0 +1,62 @@
+"""Stores new jobs."""
+
+from collections.abc import Sequence
+from enum import Enum, auto
+
+from wmcore_lite.agent.core import Agent
+from wmcore_lite.jobs.job import Job
+from wmcore_lite.policy.profile import Profile, profile_of
+
+# Few enough for one short transaction, so that a poller is never kept waiting.
+BATCH = 5000
+ID_TAKEN = "another job is stored under this id"
+
+
+class Intake(Enum):
+    ADDED = auto()
+    KNOWN = auto()
+    CONFLICT = auto()
+
+
+def add_jobs(
+    agent: Agent, jobs: Sequence[Job], *, by_caller: bool = False, rehearsal: dict[int, bytes] | None = None
+) -> list[Intake]:
+    """For a caller that does its own retries, a higher retry count is the job's next try and not a conflict.
+
+    With `rehearsal`, nothing is stored: the fingerprints of what would have been are kept there instead.
+    """
+    store, now = agent.store, agent.clock.now()
+    outcomes, new, successors = [], [], []
+    with store.transaction(commit=rehearsal is None):
+        known = store.jobs.fingerprints(job.id for job in jobs)
+        if rehearsal is not None:
+            rehearsal |= known
+            known = rehearsal
+        retry_counts = store.jobs.retry_counts(known) if by_caller else {}
+        for job in jobs:
+            fingerprint = job.fingerprint()
+            if job.id not in known:
+                new.append(job)
+            elif job.retry_count > retry_counts.get(job.id, job.retry_count):
+                successors.append(job)
+                retry_counts[job.id] = job.retry_count
+            else:
+                outcomes.append(Intake.KNOWN if known[job.id] == fingerprint else Intake.CONFLICT)
+                continue
+            known[job.id] = fingerprint
+            outcomes.append(Intake.ADDED)
+        store.jobs.insert(_profiled(agent, new, by_caller), now)
+        store.jobs.queue_successors(successors)
+    return outcomes
+
+
+def start_successors(agent: Agent) -> None:
+    if agent.store.jobs.due_successors():  # Looked at first, since a quiet cycle should take no write lock.
+        now = agent.clock.now()
+        with agent.store.transaction():
+            agent.store.jobs.start_over(_profiled(agent, agent.store.jobs.due_successors(), by_caller=True), now)
+
+
+def _profiled(agent: Agent, jobs: Sequence[Job], by_caller: bool) -> list[tuple[Job, Profile]]:
+    extra_memory = agent.config.submit.extra_memory_per_core
+    return [(job, profile_of(job, extra_memory, by_caller=by_caller)) for job in jobs]

@@ -1,0 +1,67 @@
+"""The component loop."""
+
+import contextlib
+import logging
+import signal
+import time
+from collections.abc import Callable, Iterator
+
+from wmcore_lite.agent.core import Agent
+from wmcore_lite.agent.cycle import CycleReport, run_cycle
+from wmcore_lite.errors import StoreError
+from wmcore_lite.locks import file_lock
+
+log = logging.getLogger(__name__)
+
+
+def only_poller(agent: Agent) -> contextlib.AbstractContextManager[None]:
+    return file_lock(agent.config.state / "poller.lock", 0, f"a poller is already running for {agent.config.state}")
+
+
+@contextlib.contextmanager
+def stop_signals() -> Iterator[Callable[[], bool]]:
+    """Whether SIGTERM or SIGINT has come. Neither interrupts a step; a second one ends the process at once."""
+    received = []
+
+    def note(number: int, _: object) -> None:
+        received.append(number)
+        signal.signal(number, signal.SIG_DFL)
+
+    before = {number: signal.signal(number, note) for number in (signal.SIGTERM, signal.SIGINT)}
+    try:
+        yield lambda: bool(received)
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def pause(seconds: float, stopping: Callable[[], bool]) -> None:
+    deadline = time.monotonic() + seconds
+    while not stopping() and (left := deadline - time.monotonic()) > 0:
+        time.sleep(min(left, 0.2))
+
+
+def poll_once(agent: Agent, stopping: Callable[[], bool] = lambda: False) -> CycleReport:
+    interval = agent.config.agent.poll_interval
+    agent.skip(interval, interval)
+    started, last_event = time.monotonic(), agent.store.reports.last_event()
+    report = run_cycle(agent, stopping=stopping)
+    for name, problem in report.problems.items():
+        log.warning("%s: %s", name, problem)
+    quiet = last_event == agent.store.reports.last_event()
+    counts = ", ".join(f"{count} {state}" for state, count in agent.store.reports.counts().items() if count)
+    message = "cycle took %.2f s: submitted %d; now %s"
+    log.log(logging.DEBUG if quiet else logging.INFO, message, time.monotonic() - started, report.submitted, counts)
+    return report
+
+
+def poll_until_stopped(agent: Agent, stopping: Callable[[], bool]) -> None:
+    log.info("agent %s polls every %g s", agent.name, agent.config.agent.poll_interval)
+    while not stopping():
+        next_cycle = time.monotonic() + agent.config.agent.poll_interval
+        try:
+            poll_once(agent, stopping)
+        except StoreError as error:
+            log.error("%s", error)
+        pause(next_cycle - time.monotonic(), stopping)
+    log.info("stopped; jobs in a scheduler go on")

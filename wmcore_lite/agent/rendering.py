@@ -1,0 +1,20 @@
+"""Submit descriptions for jobs that are not stored."""
+
+from collections.abc import Iterable, Iterator
+
+from wmcore_lite.config.schema import Config
+from wmcore_lite.jobs.job import Job
+from wmcore_lite.parameters.description import Description, describe
+from wmcore_lite.parameters.payload import payload_of
+from wmcore_lite.policy.profile import profile_of
+from wmcore_lite.policy.steering import Steering
+
+
+def rendered(jobs: Iterable[Job], config: Config) -> Iterator[Description]:
+    """They carry no token, so no agent will take a job submitted from them for its own."""
+    steering, options = Steering(config), config.submit
+    for job in jobs:
+        settings = steering.settings(profile_of(job, options.extra_memory_per_core))
+        yield describe(
+            job, settings, payload_of(job, options, job.cache_dir, 1), options, config.agent.name or "wmlite"
+        )

@@ -1,0 +1,112 @@
+"""The documents behind the reports. Their keys are public."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+
+from wmcore_lite.agent.core import Agent
+from wmcore_lite.batches import batches
+from wmcore_lite.errors import UsageError, suggestion
+from wmcore_lite.jobs.states import State
+from wmcore_lite.policy.endings import Ending
+from wmcore_lite.store.reports import PAGE, JobRow, Tally
+
+Document = dict[str, Any]
+
+
+def timestamp(seconds: float | None) -> str | None:
+    return None if seconds is None else datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def check_workflow(agent: Agent, workflow: str) -> None:
+    if workflow not in (known := agent.store.reports.workflows()):
+        raise UsageError(f"no workflow {workflow!r}{suggestion(workflow, known)}")
+
+
+def check_jobs(agent: Agent, ids: Iterable[int]) -> None:
+    if unknown := sorted(set(ids) - set(agent.store.reports.job_ids(ids=ids))):
+        raise UsageError(f"no job {', '.join(map(str, unknown[:20]))}")
+
+
+def job_documents(agent: Agent, rows: Iterable[JobRow], site: str | None = None) -> Iterator[Document]:
+    steering = agent.steering()
+    for page in batches(rows, PAGE):
+        profiles = agent.store.profiles.get(row.profile for row in page)
+        wanted = {number: steering.settings(profile) for number, profile in profiles.items()}
+        for row in page:
+            task, settings = profiles[row.profile].task, wanted[row.profile]
+            unstarted = row.state in (State.WAITING, State.PENDING)
+            if site is not None and not (settings.sites.allows(site) if unstarted else row.site == site):
+                continue
+            yield {
+                "id": row.id,
+                "workflow": task.workflow,
+                "task": task.name,
+                "task_type": task.type,
+                "state": row.state,
+                "since": timestamp(row.changed_at),
+                "sites": list(settings.sites.only or ()),
+                "anywhere": settings.sites.only is None,
+                "priority": settings.priority,
+                "attempts": row.attempts,
+                "retry_count": row.retry_count,
+                "backend": row.backend,
+                "batch_id": row.batch_id,
+                "site": row.site,
+                "cores": row.cores,
+                "exit_code": row.exit_code,
+                "error_code": row.error_code,
+                "reason": _reason(row),
+            }
+
+
+def _reason(row: JobRow) -> str | None:
+    if row.ordered:
+        return f"Being removed from the scheduler: {msgspec.json.decode(row.ordered, type=Ending).reason}"
+    if row.absent_since is not None:
+        return f"In neither the scheduler's queue nor its records since {timestamp(row.absent_since)}"
+    if row.state == State.WAITING and not row.ready and row.not_before is None:
+        return "Sent to a scheduler, which has not confirmed it yet"
+    return row.reason
+
+
+def history_documents(agent: Agent, job_id: int) -> list[Document]:
+    check_jobs(agent, [job_id])
+    return [
+        {"time": timestamp(event.at)} | {key: value for key, value in event._asdict().items() if key != "at"}
+        for event in agent.store.reports.history(job_id)
+    ]
+
+
+def counts_by(tallies: Iterable[Tally], key: Callable[[Tally], Any]) -> dict[Any, dict[str, int]]:
+    groups: dict[Any, Counter[State]] = defaultdict(Counter)
+    for tally in tallies:
+        groups[key(tally)][tally.state] += tally.jobs
+    return {name: {state.value: groups[name][state] for state in State} for name in sorted(groups)}
+
+
+def status_document(agent: Agent) -> Document:
+    tallies = agent.store.reports.tallies()
+    zeros = {state.value: 0 for state in State}
+    by_backend = counts_by(tallies, lambda tally: tally.backend)
+    return {
+        "agent": agent.name,
+        "last_cycle": timestamp(agent.store.recall("cycle_ended_at")),
+        "jobs": counts_by(tallies, lambda _: "").get("", zeros),
+        "workflows": counts_by(tallies, lambda tally: tally.task.workflow or ""),
+        "sites": counts_by((tally for tally in tallies if tally.site), lambda tally: tally.site),
+        "backends": {
+            name: {
+                "plugin": record.config["plugin"],
+                "ok": record.problem is None,
+                "problem": record.problem,
+                "problem_since": timestamp(record.problem_since),
+                "last_answer": timestamp(record.answered_at),
+                **by_backend.get(name, zeros),
+            }
+            for name, record in agent.store.backends.all().items()
+        },
+    }

@@ -1,0 +1,102 @@
+"""Cycles until every job has ended, or nothing more will happen without an operator."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from wmcore_lite.agent.core import Agent
+from wmcore_lite.agent.cycle import CycleReport, run_cycle
+from wmcore_lite.agent.polling import pause
+from wmcore_lite.errors import SchedulerError, UsageError, WmliteError
+from wmcore_lite.jobs.states import ACTIVE_STATES, State
+from wmcore_lite.plugin import Status
+
+log = logging.getLogger(__name__)
+
+SHORTEST_PAUSE = 0.1
+LONGEST_PAUSE = 2.0
+# A pool that has just started has no machines for a few seconds.
+FIRST_STALL_CHECK_SECONDS = 10
+OUTAGE_PATIENCE_SECONDS = 300
+LONGEST_VIRTUAL_STEP = 3600
+
+
+@dataclass
+class RunResult:
+    """`stuck` has the ids of the jobs that wait on an operator, by reason."""
+
+    stuck: dict[str, list[int]] = field(default_factory=dict)
+    problem: WmliteError | None = None
+
+
+def run_to_end(agent: Agent, progress: Callable[[dict[State, int]], None], stopping: Callable[[], bool]) -> RunResult:
+    reports, clock = agent.store.reports, agent.clock
+    outage = _Outage(agent)
+    last_event, changed_at, next_check = -1, clock.now(), 0.0
+    told: set[str] = set()
+    while not stopping():
+        report = run_cycle(agent, stopping=stopping)
+        progress(counts := reports.counts())
+        active = sum(counts[state] for state in ACTIVE_STATES)
+        if not active:
+            break
+        if problem := outage.fatal(report):
+            return RunResult(problem=problem)
+        if last_event != (last_event := reports.last_event()):
+            changed_at, next_check = clock.now(), FIRST_STALL_CHECK_SECONDS
+        quiet_for = clock.now() - changed_at
+        if quiet_for >= next_check and not report.problems:
+            stuck, next_check = _stuck_jobs(agent), 2 * quiet_for
+            if sum(map(len, stuck.values())) == active:
+                return RunResult(stuck)
+            for reason in stuck.keys() - told:
+                log.warning("%d job(s): %s", len(stuck[reason]), reason)
+            told |= stuck.keys()
+        if clock.virtual:
+            agent.skip(agent.config.agent.poll_interval, LONGEST_VIRTUAL_STEP)
+        else:
+            pause(min(max(quiet_for / 4, SHORTEST_PAUSE + active / 20_000), LONGEST_PAUSE), stopping)
+    return RunResult()
+
+
+class _Outage:
+    """A scheduler that never answered ends the run at once. One that did is given time to come back."""
+
+    def __init__(self, agent: Agent) -> None:
+        self._agent = agent
+        self._answered_at: float | None = None
+        self._told: set[str] = set()
+
+    def fatal(self, report: CycleReport) -> WmliteError | None:
+        now = self._agent.clock.now()
+        if not report.problems or report.submitted:
+            self._answered_at = now
+            self._told.clear()
+        for name, problem in report.problems.items():
+            if isinstance(problem, UsageError):
+                return problem
+            if self._answered_at is None or now - self._answered_at > OUTAGE_PATIENCE_SECONDS:
+                return SchedulerError(f"backend {name}: {problem}")
+            if name not in self._told:
+                log.warning("%s: %s; trying again", name, problem)
+                self._told.add(name)
+        return None
+
+
+def _stuck_jobs(agent: Agent) -> dict[str, list[int]]:
+    stuck = defaultdict(list)
+    for backend in agent.backends():
+        attempts = [live for live in agent.store.attempts.submitted(backend.name) if not live.ordered]
+        pending = [live for live in attempts if live.status is Status.PENDING]
+        try:
+            obstacles = backend.plugin.explain(pending) if pending else {}
+        except SchedulerError as error:
+            log.warning("%s: %s", backend.name, error)
+            obstacles = {}
+        for live in attempts:
+            if live.status is Status.HELD:
+                stuck[live.reason or "It is held"].append(live.job_id)
+            elif (obstacle := obstacles.get(live.token)) and obstacle.lasting:
+                stuck[obstacle.reason].append(live.job_id)
+    return stuck

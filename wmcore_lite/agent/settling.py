@@ -1,0 +1,76 @@
+"""Writes what a scheduler said into the store."""
+
+import logging
+from collections.abc import Iterable, Sequence
+
+from wmcore_lite.agent.backend import Backend
+from wmcore_lite.batches import batches
+from wmcore_lite.plugin import Observation, Status
+from wmcore_lite.policy.endings import Ending, Verdict, ending_of
+from wmcore_lite.policy.retries import fate_of
+from wmcore_lite.store.attempts import LiveAttempt
+
+log = logging.getLogger(__name__)
+
+BATCH = 5000
+
+Ended = tuple[LiveAttempt, Observation, Ending]
+
+
+def is_news(seen: Observation, live: LiveAttempt) -> bool:
+    if seen.status is Status.ABSENT:
+        return live.absent_since is None
+    before = (live.status, live.site, live.cores, live.reason, live.since, live.absent_since)
+    return (seen.status, seen.site, seen.cores, seen.reason, seen.since or live.since, None) != before
+
+
+def record(backend: Backend, observations: Iterable[Observation]) -> None:
+    attempts, now = backend.store.attempts, backend.clock.now()
+    for batch in batches(observations, BATCH):
+        # Read again under the write lock, since another process may have ordered a kill meanwhile.
+        with backend.store.transaction():
+            by_token = attempts.by_token(seen.token for seen in batch)
+            ended, absent, changed = [], [], []
+            for seen in batch:
+                live = by_token.pop(seen.token, None)
+                if live is None or live.batch_id is None or not is_news(seen, live):
+                    continue
+                if seen.status in (Status.EXITED, Status.REMOVED):
+                    ended.append((live, seen, ending_of(seen, live.ordered)))
+                elif seen.status is Status.ABSENT:
+                    absent.append(live)
+                else:
+                    changed.append((live, seen))
+            attempts.observe(changed, now)
+            attempts.mark_absent(absent, now)
+            close(backend, ended, now)
+        if held := [(live, seen) for live, seen in changed if seen.status is Status.HELD]:
+            log.warning("%d job(s) held; job %d: %s", len(held), held[0][0].job_id, held[0][1].reason)
+
+
+def close(backend: Backend, ended: Sequence[Ended], now: float) -> None:
+    store = backend.store
+    profiles = store.profiles.get(live.profile for live, _, _ in ended)
+    spent = store.attempts.retries_spent(live.job_id for live, _, _ in ended)
+    fates = [
+        (live, seen, fate_of(ending, profiles[live.profile], spent[live.job_id], backend.config.retry))
+        for live, seen, ending in ended
+    ]
+    store.attempts.close(fates, now)
+
+
+def close_absent(backend: Backend, endings: dict[str, Ending]) -> None:
+    """End, by token, attempts that no scheduler has. A kill that was ordered meanwhile outranks their ending."""
+    if not endings:
+        return
+    now = backend.clock.now()
+    with backend.store.transaction():
+        ended = [
+            (
+                live,
+                Observation(token=token, status=Status.ABSENT),
+                live.ordered if live.ordered and live.ordered.verdict is Verdict.KILL else endings[token],
+            )
+            for token, live in backend.store.attempts.by_token(endings).items()
+        ]
+        close(backend, ended, now)

@@ -1,0 +1,42 @@
+"""Starts a state folder."""
+
+import contextlib
+
+from wmcore_lite.agent.core import Agent
+from wmcore_lite.config.loading import CONFIG_NAME, plugin_name
+from wmcore_lite.config.schema import DEFAULT_BACKEND, Config
+from wmcore_lite.discovery import load_plugin
+from wmcore_lite.errors import StoreError
+from wmcore_lite.store import DATABASE_NAME
+
+_STARTER_CONFIG = """\
+# Every key is optional. docs/configuration.md lists them all.
+
+[backends.{backend}]
+plugin = "{plugin}"  # local runs jobs on this machine, sim only pretends to, htcondor uses a real pool
+
+[agent]
+# poll_interval = 60  # seconds between the cycles of `wmlite poll`
+
+[submit]
+# executable = "submit.sh"  # for jobs that name none
+
+[retry]
+# max_retries = 3
+"""
+
+
+def create_agent(config: Config, plugin: str | None, *, write_config: bool) -> Agent:
+    """Open the state folder, and make it first if need be."""
+    if plugin:
+        load_plugin(plugin_name(plugin))
+    is_new = not (config.state / DATABASE_NAME).exists()
+    agent = Agent(config, plugin)
+    if is_new and write_config and not config.backends:
+        text = _STARTER_CONFIG.format(backend=DEFAULT_BACKEND, plugin=agent.config.backends[DEFAULT_BACKEND]["plugin"])
+        try:
+            with contextlib.suppress(FileExistsError), (config.state / CONFIG_NAME).open("x") as file:
+                file.write(text)
+        except OSError as error:
+            raise StoreError(f"{config.state / CONFIG_NAME}: {error.strerror}") from error
+    return agent

@@ -1,0 +1,135 @@
+"""The core's verbs under WMAgent's names. They take and return job dicts, and never change the ones given."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from wmcore_lite.agent import intake, removing
+from wmcore_lite.agent.core import Agent
+from wmcore_lite.agent.cycle import Submitting, run_cycle
+from wmcore_lite.agent.job_dicts import GLOBAL_STATES, job_dicts, run_record
+from wmcore_lite.batches import batches
+from wmcore_lite.config.schema import Config
+from wmcore_lite.errors import InvalidJobError
+from wmcore_lite.jobs import codes
+from wmcore_lite.jobs.job import Job
+from wmcore_lite.jobs.parsing import JobParser, stated_attempt
+from wmcore_lite.jobs.states import ACTIVE_STATES, State
+
+log = logging.getLogger(__name__)
+
+JobDict = dict[str, Any]
+Jobs = Iterable[Mapping[str, Any]]
+
+
+class BossAirAPI:
+    def __init__(self, config: Config, insertStates: bool = False) -> None:
+        """`insertStates` is accepted for WMAgent's callers, and has nothing to do."""
+        self._agent = Agent(config)
+        self._parser = JobParser(self._agent.config.sites)
+
+    def submit(self, jobs: Jobs, info: object = None) -> tuple[list[JobDict], list[JobDict]]:
+        """(successes, failures). A job that the scheduler could not take yet is a success: `track` sends it."""
+        given = list(jobs)
+        parsed, refusals = self._parse(given)
+        for batch in batches(parsed.items(), intake.BATCH):
+            outcomes = intake.add_jobs(self._agent, [job for _, job in batch], by_caller=True)
+            conflicts = (
+                index for (index, _), got in zip(batch, outcomes, strict=True) if got is intake.Intake.CONFLICT
+            )
+            refusals |= dict.fromkeys(conflicts, f"id: {intake.ID_TAKEN}; a next try needs a higher retry_count")
+        self._cycle(Submitting.CALLERS_JOBS)
+        rows = {row.id: row for row in self._agent.store.reports.jobs(ids=(job.id for job in parsed.values()))}
+        successes: list[JobDict] = []
+        failures: list[JobDict] = []
+        for index, job_dict in enumerate(given):
+            answer = dict(job_dict) if isinstance(job_dict, Mapping) else {"job": job_dict}
+            if index in refusals:
+                failures.append(answer | {"error_code": codes.SUBMIT_REFUSED, "reason": refusals[index]})
+            elif (row := rows.get(parsed[index].id)) and row.retry_count == parsed[index].retry_count:
+                refused = row.state == State.FAILED and row.error_code == codes.SUBMIT_REFUSED
+                record = run_record(row)
+                record["location"] = record["location"] or answer.get("location")
+                (failures if refused else successes).append(answer | record)
+            else:
+                successes.append(answer | {"gridid": None, "status": "New", "globalState": "Pending"})
+        return successes, failures
+
+    def _parse(self, given: list[Mapping[str, Any]]) -> tuple[dict[int, Job], dict[int, str]]:
+        parsed, refusals, warned, folder = {}, {}, set(self._parser.warnings), Path.cwd()
+        for index, job_dict in enumerate(given):
+            try:
+                parsed[index] = self._parser.parse(job_dict, folder)
+            except InvalidJobError as error:
+                refusals[index] = str(error)
+        for key in self._parser.warnings.keys() - warned:
+            log.warning("%s", self._parser.warnings[key])
+        return parsed, refusals
+
+    def track(self, runJobIDs: Iterable[int] | None = None, wmbsIDs: Iterable[int] | None = None) -> list[JobDict]:
+        """The active jobs. While a scheduler does not answer, they are as it last told."""
+        self._cycle(Submitting.CALLERS_JOBS)
+        rows = self._agent.store.reports.jobs(ids=list(wmbsIDs or ()) or None, states=ACTIVE_STATES)
+        attempts = set(runJobIDs or ())
+        return job_dicts(self._agent, (row for row in rows if not attempts or row.attempt in attempts))
+
+    def getComplete(self) -> list[JobDict]:
+        """The jobs whose latest attempt has ended, or that ended without one."""
+        reports = self._agent.store.reports
+        ended = job_dicts(self._agent, reports.jobs(states=[state for state in State if state not in ACTIVE_STATES]))
+        # A job that waits without having spent a retry was only withdrawn, and its caller must not replace it.
+        retrying = (
+            row
+            for row in reports.jobs(states=[State.WAITING])
+            if row.attempt and row.attempt_retry_count != row.retry_count and row.error_code is not None
+        )
+        return ended + job_dicts(self._agent, retrying, of_attempt=True)
+
+    def loadByWMBS(self, wmbsJobs: Jobs) -> list[JobDict]:
+        """The stored attempts for these `id`s and `retry_count`s."""
+        rows = self._agent.store.reports.attempts(map(stated_attempt, wmbsJobs))
+        return job_dicts(self._agent, rows, of_attempt=True)
+
+    def update(self, jobs: Jobs) -> None:
+        """Keep the caller's `status`, `status_time` and `location` until the scheduler tells of a change."""
+        keys = ("status", "status_time", "location")
+        notes = [(*stated_attempt(job), {key: job[key] for key in keys if job.get(key) is not None}) for job in jobs]
+        self._agent.store.attempts.note(notes)
+
+    def monitor(self, commonState: bool = True) -> list[JobDict]:
+        """For each workflow with active jobs: `request_name`, and a count for each global state."""
+        store = self._agent.store
+        counts: dict[str | None, Counter[str]] = defaultdict(Counter)
+        for page in batches(store.reports.jobs(states=ACTIVE_STATES), intake.BATCH):
+            profiles = store.profiles.get(row.profile for row in page)
+            for row in page:
+                counts[profiles[row.profile].task.workflow][run_record(row)["globalState"]] += 1
+        return [
+            {"request_name": workflow} | {state: counts[workflow][state] for state in GLOBAL_STATES}
+            for workflow in sorted(counts, key=lambda name: name or "")
+        ]
+
+    def kill(
+        self, jobs: Jobs, workflowName: str | None = None, killMsg: str | None = None, errorCode: int = codes.KILLED
+    ) -> None:
+        """Stored first, so it holds through an outage. A job is killed once the scheduler no longer has it."""
+        ids = [stated_attempt(job)[0] for job in jobs or ()]
+        if workflowName is not None:
+            ids += self._agent.store.reports.job_ids(workflow=workflowName, states=ACTIVE_STATES)
+        removing.order_kill(self._agent, ids, errorCode, killMsg or "It was killed")
+        self._cycle(Submitting.NOTHING)
+
+    def _cycle(self, submitting: Submitting) -> None:
+        for name, problem in run_cycle(self._agent, submitting).problems.items():
+            log.warning("%s: %s; a later call will settle it", name, problem)
+
+    def close(self) -> None:
+        self._agent.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

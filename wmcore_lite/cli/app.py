@@ -1,0 +1,129 @@
+"""The root command, and what every command shares."""
+
+import logging
+import os
+import sys
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from wmcore_lite.cli.output import LogFormatter, say
+from wmcore_lite.errors import BusyError, SchedulerError, UsageError, WmliteError
+
+if TYPE_CHECKING:
+    from wmcore_lite.agent.core import Agent
+    from wmcore_lite.config.schema import Config
+
+
+class Exit(IntEnum):
+    DONE = 0
+    SOME_JOBS = 1
+    WRONG_USE = 2
+    NOT_APPLIED_YET = 3
+    INTERRUPTED = 130
+
+
+@dataclass
+class Places:
+    """What the root command's options said."""
+
+    state: str | None
+    config_file: str | None
+
+    def config(self) -> "Config":
+        from wmcore_lite.config.loading import load_config
+
+        return load_config(self.config_file, self.state)
+
+    def open(self) -> "Agent":
+        """A mistyped folder is an error here: an empty one would swallow a drain or a kill."""
+        from wmcore_lite.agent.core import Agent
+        from wmcore_lite.store import DATABASE_NAME
+
+        config = self.config()
+        named_config = self.config_file or os.environ.get("WMLITE_CONFIG")
+        if not (named_config or any((config.state / name).exists() for name in (DATABASE_NAME, "config.toml"))):
+            raise UsageError(
+                f"no agent in {config.state}; start one with `wmlite init`, or name its folder with --state"
+            )
+        return click.get_current_context().with_resource(Agent(config))
+
+    def create(self, plugin: str | None) -> "Agent":
+        from wmcore_lite.agent.setup import create_agent
+
+        named_config = bool(self.config_file or os.environ.get("WMLITE_CONFIG"))
+        agent = create_agent(self.config(), plugin, write_config=not named_config)
+        return click.get_current_context().with_resource(agent)
+
+    def rehearse(self, plugin: str | None) -> "Agent":
+        """The agent for a dry run, which must not leave a new state folder behind."""
+        import tempfile
+
+        from wmcore_lite.store import DATABASE_NAME
+
+        if (self.config().state / DATABASE_NAME).exists():
+            return self.create(plugin)
+        scratch = click.get_current_context().with_resource(tempfile.TemporaryDirectory())
+        own_config = self.config().state / "config.toml"
+        return Places(scratch, self.config_file or (str(own_config) if own_config.exists() else None)).create(plugin)
+
+
+class Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except WmliteError as error:
+            say(f"wmlite: {error}")
+            ctx.exit(exit_status(error))
+        except KeyboardInterrupt:
+            say("wmlite: interrupted")
+            ctx.exit(Exit.INTERRUPTED)
+
+
+def exit_status(error: WmliteError) -> Exit:
+    return Exit.NOT_APPLIED_YET if isinstance(error, SchedulerError | BusyError) else Exit.WRONG_USE
+
+
+class _ToStandardError(logging.Handler):
+    """Looks the stream up each time, since the progress bar takes it over."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        try:
+            print(self.format(record), file=sys.stderr, flush=True)
+        except OSError:
+            self.handleError(record)
+
+
+def start_logging(level: int, *, with_time: bool = False) -> None:
+    handler = _ToStandardError()
+    handler.setFormatter(LogFormatter(with_time))
+    verbose = click.get_current_context().find_root().params.get("verbose")
+    for name in ("wmcore_lite", "wmcore_lite_plugins"):
+        logger = logging.getLogger(name)
+        logger.handlers = [handler]
+        logger.setLevel(logging.DEBUG if verbose else level)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.option("--state", metavar="DIR", help="The state folder.  [default: $WMLITE_STATE or .wmlite]")
+@click.option(
+    "--config", metavar="FILE", help="The config.  [default: $WMLITE_CONFIG or config.toml in the state folder]"
+)
+@click.option("--verbose", "-v", is_flag=True, help="Log more.")
+@click.version_option(package_name="wmcore_lite")
+@click.pass_context
+def wmlite(ctx: click.Context, state: str | None, config: str | None, verbose: bool) -> None:
+    """Submit, track and steer grid jobs, and never lose or duplicate one."""
+    ctx.obj = Places(state, config)
+    start_logging(logging.WARNING)
+
+
+pass_places = click.make_pass_decorator(Places)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
+backend_option = click.option(
+    "--backend", "plugin", metavar="PLUGIN", help="The plugin for a new state folder.  [default: local]"
+)
+JOB_ID = click.IntRange(1, 2**63 - 1)

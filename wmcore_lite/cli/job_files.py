@@ -1,0 +1,57 @@
+"""Reads the job files of a command line, and tells of what is refused."""
+
+import io
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TextIO
+
+from wmcore_lite.cli.output import say
+from wmcore_lite.errors import UsageError
+from wmcore_lite.jobs.files import Entry, Refusal, read_jobs
+from wmcore_lite.jobs.parsing import JobParser
+
+MOST_REFUSALS_SHOWN = 1000
+
+
+def _open(name: str) -> TextIO:
+    # A byte that is not UTF-8 then costs one job, and not the file.
+    try:
+        stream = sys.stdin.buffer if name == "-" else open(name, "rb")  # noqa: SIM115
+    except OSError as error:
+        raise UsageError(f"{name}: {error.strerror}") from None
+    return io.TextIOWrapper(stream, encoding="utf-8-sig", errors="surrogateescape")
+
+
+class JobFiles:
+    def __init__(self, names: Sequence[str]) -> None:
+        """Every file is checked now, before anything changes."""
+        for name in names:
+            if name != "-" and not Path(name).is_fifo():
+                _open(name).close()
+        self._names = list(dict.fromkeys(names))
+        self.refusals: list[Refusal] = []
+        self._held_json = False
+
+    def entries(self, known_sites: Iterable[str]) -> Iterator[Entry]:
+        parser = JobParser(known_sites)
+        for name in self._names:
+            folder = Path.cwd() if name == "-" or Path(name).is_fifo() else Path(name).absolute().parent.resolve()
+            with _open(name) as stream:
+                for item in read_jobs(stream, "(standard input)" if name == "-" else name, folder, parser):
+                    self._held_json |= isinstance(item, Entry) or item.field != "JSON"
+                    if isinstance(item, Entry):
+                        yield item
+                    else:
+                        self.refuse(item)
+        for warning in parser.warnings.values():
+            say(f"wmlite: warning: {warning}")
+        if self.refusals and not self._held_json:
+            raise UsageError("found no job; a job file is a JSON array of job dicts, or one job dict to a line")
+
+    def refuse(self, refusal: Refusal) -> None:
+        self.refusals.append(refusal)
+        if len(self.refusals) <= MOST_REFUSALS_SHOWN:
+            say(f"refused: {refusal}")
+        elif len(self.refusals) == MOST_REFUSALS_SHOWN + 1:
+            say("further refusals are only counted; `add --json` lists them all")

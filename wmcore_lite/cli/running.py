@@ -1,0 +1,54 @@
+"""Commands that cycle: run and poll."""
+
+import logging
+
+import click
+
+from wmcore_lite.cli.app import Exit, Places, backend_option, exit_status, pass_places, start_logging, wmlite
+from wmcore_lite.cli.jobs import added_sentence, store_jobs
+from wmcore_lite.cli.output import say
+
+
+@wmlite.command()
+@click.argument("names", metavar="[FILE]...", nargs=-1)
+@backend_option
+@pass_places
+def run(places: Places, names: tuple[str, ...], plugin: str | None) -> None:
+    """Add jobs, then work until every job has ended or waits on an operator."""
+    from wmcore_lite.agent import polling, running
+    from wmcore_lite.cli import summary
+    from wmcore_lite.cli.job_files import JobFiles
+    from wmcore_lite.cli.progress import progress_display
+
+    ctx = click.get_current_context()
+    files = JobFiles(names)
+    agent = places.create(plugin)
+    if names:
+        say(added_sentence(store_jobs(agent, files)))
+    with polling.only_poller(agent), polling.stop_signals() as stopping, progress_display() as progress:
+        result = running.run_to_end(agent, progress, stopping)
+    if stopping():
+        say("Stopped. Jobs in a scheduler go on; the same command resumes.")
+        ctx.exit(Exit.INTERRUPTED)
+    all_succeeded = summary.show_summary(agent, result.stuck)
+    if result.problem:
+        say(f"wmlite: {result.problem}. The jobs are stored; the same command resumes.")
+        ctx.exit(exit_status(result.problem))
+    ctx.exit(Exit.DONE if all_succeeded and not files.refusals else Exit.SOME_JOBS)
+
+
+@wmlite.command()
+@click.option("--once", is_flag=True, help="Do one whole cycle, and exit.")
+@pass_places
+def poll(places: Places, once: bool) -> None:
+    """Run the component loop until SIGTERM."""
+    from wmcore_lite.agent import polling
+
+    start_logging(logging.INFO, with_time=True)
+    with polling.stop_signals() as stopping:
+        agent = places.create(None)
+        with polling.only_poller(agent):
+            if not once:
+                polling.poll_until_stopped(agent, stopping)
+            elif problems := polling.poll_once(agent, stopping).problems:
+                click.get_current_context().exit(max(map(exit_status, problems.values())))

@@ -1,0 +1,122 @@
+"""Reads and checks a config file."""
+
+import os
+import re
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from wmcore_lite.config.schema import DEFAULT_BACKEND, Config
+from wmcore_lite.config.tables import convert, fold
+from wmcore_lite.discovery import load_plugin
+from wmcore_lite.errors import ConfigError, suggestion
+from wmcore_lite.jobs import values
+from wmcore_lite.jobs.expressions import expression
+from wmcore_lite.parameters.options import SubmitOptions
+
+MAX_CONFIG_BYTES = 1_000_000
+CONFIG_NAME = "config.toml"
+
+_BACKEND_NAME = re.compile(r"\w[\w.-]{0,63}", re.ASCII)
+_ATTRIBUTE_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+_TRACKING_ATTRIBUTE = re.compile(r"WMLite_.*|WMAgent_(AgentName|JobID)|(UN)?DESIRED_Sites|JobPrio", re.IGNORECASE)
+_BUNDLED_PLUGINS = ("local", "sim", "htcondor")
+
+
+def load_config(path: str | os.PathLike[str] | None = None, state: str | os.PathLike[str] | None = None) -> Config:
+    """The defaults are those of the command line: $WMLITE_STATE or .wmlite; $WMLITE_CONFIG or its config.toml."""
+    folder = Path(state or os.environ.get("WMLITE_STATE") or ".wmlite").expanduser().resolve()
+    named = path or os.environ.get("WMLITE_CONFIG")
+    file = Path(named).expanduser().absolute() if named else folder / CONFIG_NAME
+    if not named and not os.path.lexists(file):
+        return Config(state=folder)
+    try:
+        return config_from(_read(file), file.parent, folder)
+    except ConfigError as error:
+        raise ConfigError(f"{file}: {error}") from None
+
+
+def _read(file: Path) -> dict[str, Any]:
+    try:
+        with file.open(encoding="utf-8-sig") as stream:
+            text = stream.read(MAX_CONFIG_BYTES + 1)
+        if len(text) > MAX_CONFIG_BYTES:
+            raise ConfigError(f"is larger than {MAX_CONFIG_BYTES:,} characters")
+        return tomllib.loads(text)
+    except OSError as error:
+        raise ConfigError(error.strerror) from None
+    except UnicodeError:
+        raise ConfigError("is not UTF-8 text") from None
+    except RecursionError:
+        raise ConfigError("is nested too deeply") from None
+    except ValueError as error:
+        raise ConfigError(f"is not valid TOML: {error}") from None
+
+
+def config_from(document: dict[str, Any], base: Path, state: Path) -> Config:
+    """Relative paths start from `base`."""
+    if any(fold(key) == "state" for key in document):
+        raise ConfigError("unknown key state; the state folder is given by --state or $WMLITE_STATE")
+    config = convert(document, Config)
+    _valid("agent.name", config.agent.name, values.text)
+    backends = {name: _backend(name, table) for name, table in config.backends.items()}
+    for name, site in config.sites.items():
+        _valid(f"sites.{name}", name, values.site)
+        known = backends or [DEFAULT_BACKEND]
+        if site.backend is not None and site.backend not in known:
+            raise ConfigError(f"sites.{name}.backend: no backend {site.backend!r}{suggestion(site.backend, known)}")
+    return replace(config, backends=backends, submit=_submit(config.submit, base), state=state)
+
+
+def _backend(name: str, table: dict[str, Any]) -> dict[str, Any]:
+    if not _BACKEND_NAME.fullmatch(name):
+        raise ConfigError(f"backends.{name}: a backend's name is made of letters, digits and _.-")
+    plugins = [value for key, value in table.items() if fold(key) == "plugin"]
+    options = {key: value for key, value in table.items() if fold(key) != "plugin"}
+    if len(plugins) != 1 or not isinstance(plugins[0], str):
+        stray = next((f"; found {key}" for key in options if suggestion(key, ["plugin"])), "")
+        raise ConfigError(f'backends.{name} needs one plugin, such as plugin = "htcondor"{stray}')
+    table = {"plugin": plugin_name(plugins[0]), **options}
+    if options or table["plugin"] not in _BUNDLED_PLUGINS:  # Loading a plugin is slow, and reports need none.
+        plugin_options(name, table)
+    return table
+
+
+def plugin_name(typed: str) -> str:
+    return typed.strip().lower() if typed.strip().lower() in _BUNDLED_PLUGINS else typed.strip()
+
+
+def plugin_options(backend: str, table: dict[str, Any]) -> Any:
+    options = {key: value for key, value in table.items() if key != "plugin"}
+    return convert(options, load_plugin(table["plugin"]).options_type, f"backends.{backend}")
+
+
+def _submit(options: SubmitOptions, base: Path) -> SubmitOptions:
+    changes: dict[str, Any] = {}
+    for key in ("executable", "unpacker", "proxy"):
+        if path := getattr(options, key):
+            changes[key] = _valid(f"submit.{key}", os.path.normpath(base / os.path.expanduser(path)), values.path)
+    for key in ("accounting_group", "accounting_group_user", "oauth_service", "wm_tool", "submission_tool"):
+        _valid(f"submit.{key}", getattr(options, key), values.path)
+    changes["requirements"] = _valid("submit.requirements", options.requirements or None, expression)
+    changes["attributes"] = {name: _attribute(name, value) for name, value in options.attributes.items()}
+    return replace(options, **changes)
+
+
+def _attribute(name: str, value: str | float) -> Any:
+    where = f"submit.attributes.{name}"
+    if not _ATTRIBUTE_NAME.fullmatch(name):
+        raise ConfigError(f"{where}: not a ClassAd attribute name")
+    if _TRACKING_ATTRIBUTE.fullmatch(name):
+        raise ConfigError(f"{where}: the agent sets this attribute itself")
+    return _valid(where, value, expression) if isinstance(value, str) else value
+
+
+def _valid(where: str, value: object, reader: Callable[[object], str]) -> str | None:
+    try:
+        return None if value is None else reader(value)
+    except ValueError as error:
+        raise ConfigError(f"{where}: {error}") from None

@@ -1,0 +1,42 @@
+"""The errors that a caller can foresee."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class WmliteError(Exception):
+    """The root of every error that this package raises on purpose."""
+
+
+class UsageError(WmliteError):
+    """A wrong request or an unreadable file. Nothing was changed."""
+
+
+class ConfigError(UsageError):
+    """A wrong configuration. Nothing was changed."""
+
+
+class StoreError(WmliteError):
+    """The state database cannot be used. What it had committed is kept."""
+
+
+class SchedulerError(WmliteError):
+    """A scheduler did not answer, so the fate of the call is not known."""
+
+
+class BusyError(WmliteError):
+    """Another process holds a lock that is needed."""
+
+
+class InvalidJobError(WmliteError):
+    def __init__(self, field: str, problem: str) -> None:
+        super().__init__(f"{field}: {problem}")
+        self.field = field
+        self.problem = problem
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """The end of a message about a mistyped name; empty when nothing is near."""
+    by_folded = {name.casefold(): name for name in known}
+    nearest = difflib.get_close_matches(word[:200].casefold(), by_folded, n=1)
+    return f"; did you mean {by_folded[nearest[0]]}?" if nearest else ""

@@ -1,0 +1,86 @@
+"""The typed job. Encoded, it is a job dict with WMAgent's keys."""
+
+import hashlib
+from typing import Any
+
+import msgspec
+from msgspec import field
+
+# Keys that describe an attempt and not the job, so they may differ when the same job comes back.
+ATTEMPT_KEYS = frozenset(
+    ("jobid", "runjob_id", "gridid", "bulkid", "status", "globalState", "status_time", "location", "siteName", "custom")
+) | {"state", "exit_code", "error_code", "reason", "plugin", "site_cms_name", "fwjr"}
+
+
+class GpuNeeds(msgspec.Struct, frozen=True, omit_defaults=True):
+    memory_mb: int | None = field(name="GPUMemoryMB", default=None)
+    capabilities: tuple[str, ...] = field(name="CUDACapabilities", default=())
+    runtime: str | None = field(name="CUDARuntime", default=None)
+
+
+class Job(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    id: int
+    name: str | None = None
+    retry_count: int = 0
+    workflow: str | None = field(name="request_name", default=None)
+    task: str | None = field(name="task_name", default=None)
+    task_id: int | None = None
+    task_type: str = "Processing"
+    task_priority: int | None = field(name="taskPriority", default=None)
+    workflow_priority: int = field(name="wf_priority", default=0)
+    request_type: str | None = field(name="requestType", default=None)
+    campaign: str | None = field(name="campaignName", default=None)
+    physics_task_type: str | None = field(name="physicsTaskType", default=None)
+    activity: str | None = None
+
+    possible_sites: tuple[str, ...] | None = field(name="possibleSites", default=None)
+    potential_sites: tuple[str, ...] = field(name="potentialSites", default=())
+    allow_opportunistic: bool = field(name="allowOpportunistic", default=False)
+    input_dataset: str | None = field(name="inputDataset", default=None)
+    input_locations: tuple[str, ...] = field(name="inputDatasetLocations", default=())
+    input_pileups: tuple[str, ...] = field(name="inputPileup", default=())
+
+    cores: int = field(name="numberOfCores", default=1)
+    min_cores: int | None = field(name="minCores", default=None)
+    max_cores: int | None = field(name="maxCores", default=None)
+    resizable: bool = field(name="resizeJob", default=False)
+    memory_mb: int | None = field(name="estimatedMemoryUsage", default=None)
+    extra_memory_mb: int | None = field(name="extraMemoryPerCore", default=None)
+    seconds: int | None = field(name="estimatedJobTime", default=None)
+    disk_kb: int | None = field(name="estimatedDiskUsage", default=None)
+
+    scram_archs: tuple[str, ...] = field(name="scramArch", default=())
+    releases: tuple[str, ...] = field(name="swVersion", default=())
+    gpu: str = field(name="requiresGPU", default="forbidden")
+    gpu_needs: GpuNeeds | None = field(name="gpuRequirements", default=None)
+    extra_requirements: str | None = field(name="jobExtraMatchRequirements", default=None)
+    proxy_path: str | None = field(name="proxyPath", default=None)
+
+    executable: str | None = None
+    transfer_executable: bool = True
+    arguments: tuple[str, ...] = ()
+    environment: dict[str, str] = {}
+    input_files: tuple[str, ...] = ()
+    output_files: tuple[str, ...] = ()
+    cache_dir: str | None = None
+    sandbox: str | None = None
+    package_dir: str | None = field(name="packageDir", default=None)
+
+    other: dict[str, Any] = {}
+
+    @property
+    def home_sites(self) -> tuple[str, ...]:
+        return self.potential_sites or self.possible_sites or ()
+
+    def as_dict(self) -> dict[str, Any]:
+        job_dict: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self))
+        other: dict[str, Any] = job_dict.pop("other", {})
+        return other | {"retry_count": 0} | job_dict
+
+    def fingerprint(self) -> bytes:
+        """Equal for the same job, however it was spelled. Stores keep it, so the recipe is part of their format."""
+        job = self
+        if not ATTEMPT_KEYS.isdisjoint(self.other):
+            lasting = {key: value for key, value in self.other.items() if key not in ATTEMPT_KEYS}
+            job = msgspec.structs.replace(self, other=lasting)
+        return hashlib.blake2b(msgspec.json.encode(job, order="sorted"), digest_size=12).digest()

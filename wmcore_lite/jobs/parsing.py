@@ -1,0 +1,192 @@
+"""A job dict, however it is spelled, to a Job."""
+
+import functools
+import os
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from wmcore_lite.errors import InvalidJobError, suggestion
+from wmcore_lite.jobs import platforms, task_types, values
+from wmcore_lite.jobs.expressions import expression
+from wmcore_lite.jobs.job import ATTEMPT_KEYS, Job
+
+MAX_NESTING = 20
+MAX_ID = 2**63 - 1
+MAX_CORES = 10_000
+MAX_PRIORITY = 2**31 - 1
+
+_READERS: dict[str, Callable[[object], object]] = {
+    "id": values.whole(1, MAX_ID),
+    "retry_count": values.whole(0, 10**9),
+    "task_id": values.whole(0, 2**31 - 1),
+    "task_type": lambda value: task_types.canonical(values.word(value)),
+    "task_priority": values.whole(-200, 200),
+    "workflow_priority": values.whole(-MAX_PRIORITY, MAX_PRIORITY),
+    "memory_mb": values.estimate("MB", 10**9),
+    "extra_memory_mb": values.whole(0, 10**6),
+    "seconds": values.estimate("seconds", 10**9),
+    "disk_kb": values.estimate("KB", 10**13),
+    "input_pileups": values.sorted_words,
+    "releases": values.words,
+    "scram_archs": platforms.scram_archs,
+    "gpu": platforms.gpu_use,
+    "gpu_needs": platforms.gpu_needs,
+    "extra_requirements": expression,
+    "arguments": values.arguments,
+    "environment": values.environment,
+    **dict.fromkeys(("name", "workflow", "task", "campaign", "input_dataset"), values.text),
+    **dict.fromkeys(("request_type", "physics_task_type", "activity"), values.word),
+    **dict.fromkeys(("possible_sites", "potential_sites", "input_locations"), values.sites),
+    **dict.fromkeys(("cores", "min_cores", "max_cores"), values.whole(1, MAX_CORES)),
+    **dict.fromkeys(("resizable", "allow_opportunistic", "transfer_executable"), values.truth),
+    **dict.fromkeys(("executable", "cache_dir", "sandbox", "package_dir", "proxy_path"), values.path),
+    **dict.fromkeys(("input_files", "output_files"), values.paths),
+}
+_KEYS = {field.name: field.encode_name for field in msgspec.structs.fields(Job) if field.name in _READERS}
+_PATHS = ("executable", "cache_dir", "sandbox", "package_dir", "proxy_path")
+_OTHER_WMAGENT_KEYS = ATTEMPT_KEYS | {
+    *("task_prio", "userdn", "usergroup", "userrole", "owner", "ownerDN", "ownerGroup", "ownerRole", "jobgroup"),
+    *("workflow", "task", "type", "jobType", "mask", "possiblePSN", "fwjr_path", "outcome", "state_time"),
+    *("couch_record", "attachments", "fileLocations", "siteWhitelist", "siteBlacklist", "agentNumber", "agentName"),
+    *("spec", "counter", "highIOjob", "potentialSitesCount", "user_id", "wmbs_id", "bulk_id", "grid_id"),
+}
+
+
+def _fold(key: str) -> str:
+    return key.strip().replace("_", "").lower()
+
+
+_FIELDS = {_fold(key): name for name, key in _KEYS.items()}
+_KEPT = frozenset(map(_fold, _OTHER_WMAGENT_KEYS))
+
+
+@functools.lru_cache(maxsize=512)
+def _field_for(key: str) -> str | None:
+    return _FIELDS.get(_fold(key))
+
+
+class JobParser:
+    """Reads job dicts, and gathers one warning for each unknown key."""
+
+    def __init__(self, known_sites: Iterable[str] = ()) -> None:
+        self.warnings: dict[str, str] = {}
+        self._sites = {name.casefold(): name for name in known_sites}
+
+    def parse(self, job_dict: object, folder: Path) -> Job:
+        """Relative paths start from `folder`."""
+        if not isinstance(job_dict, Mapping):
+            raise InvalidJobError("job", str(values.expected("an object", job_dict)))
+        fields: dict[str, Any] = {}
+        other: dict[str, Any] = {}
+        for key, value in job_dict.items():
+            if value is None:
+                continue
+            if name := _field_for(str(key)):
+                _read(name, value, fields)
+            else:
+                other[str(key)] = self._kept(str(key), value)
+        _check(fields)
+        _anchor_paths(fields, folder)
+        if self._sites:
+            self._respell_sites(fields)
+        # An empty value equals an absent one, so that both spellings are the same job.
+        return Job(**{name: value for name, value in fields.items() if value not in ((), {})}, other=other)
+
+    def _kept(self, key: str, value: object) -> object:
+        if key not in self.warnings and _fold(key) not in _KEPT and len(self.warnings) < 100:
+            self.warnings[key] = f"unknown key {key[:200]!r} has no effect{suggestion(key, _KEYS.values())}"
+        try:
+            return _plain({key: value}, MAX_NESTING)[key]
+        except UnicodeError:
+            raise InvalidJobError(ascii(key[:200]).strip("'"), "is not UTF-8 text") from None
+        except ValueError as error:
+            raise InvalidJobError(key[:200], str(error)) from None
+
+    def _respell_sites(self, fields: dict[str, Any]) -> None:
+        for name in ("possible_sites", "potential_sites"):
+            if name in fields:
+                fields[name] = tuple(sorted({self._sites.get(site.casefold(), site) for site in fields[name]}))
+
+
+def _read(name: str, value: object, fields: dict[str, Any]) -> None:
+    if isinstance(value, str) and not value.strip() and name != "possible_sites":
+        return
+    try:
+        clean = _READERS[name](value)
+    except ValueError as error:
+        raise InvalidJobError(_KEYS[name], str(error)) from None
+    if fields.setdefault(name, clean) != clean:
+        raise InvalidJobError(_KEYS[name], "is given twice, in two spellings, with different values")
+
+
+def _plain(value: Any, depth: int) -> Any:
+    """What JSON can hold of a value that is only passed through."""
+    if depth < 0:
+        raise ValueError(f"is nested more than {MAX_NESTING} deep")
+    if isinstance(value, Mapping):
+        return {_plain(str(key), depth): _plain(item, depth - 1) for key, item in value.items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        return [_plain(item, depth - 1) for item in values.items(value)]
+    if value is None or type(value) in (bool, int, float):
+        return value
+    return str(value).encode().decode()  # Refuses a lone surrogate here, where the key is known.
+
+
+def _check(fields: Mapping[str, Any]) -> None:
+    if "id" not in fields:
+        raise InvalidJobError("id", "is missing")
+    if fields.get("possible_sites") == ():
+        raise InvalidJobError("possibleSites", "is empty; leave it out for a job that may run anywhere")
+    if fields.get("min_cores", 1) > (cores := fields.get("cores", 1)):
+        raise InvalidJobError("minCores", f"is more than numberOfCores ({cores})")
+    if "sandbox" in fields and fields.get("arguments"):
+        raise InvalidJobError("arguments", "cannot go with sandbox, whose wrapper has fixed arguments")
+    for name in fields.get("output_files", ()):
+        if name.startswith("/") or ".." in name.split("/"):
+            raise InvalidJobError("output_files", f"{name!r} is outside the job's working folder")
+
+
+def _anchor_paths(fields: dict[str, Any], folder: Path) -> None:
+    for name in _PATHS:
+        if name in fields:
+            fields[name] = _anchored(name, fields[name], folder)
+    if "input_files" in fields:
+        fields["input_files"] = tuple(_anchored("input_files", path, folder) for path in fields["input_files"])
+
+
+def _anchored(name: str, path: str, folder: Path) -> str:
+    if name == "input_files" and "://" in path:
+        return path
+    # A final slash asks HTCondor for a folder's contents and not the folder.
+    ending = "/" if name == "input_files" and path.endswith("/") else ""
+    try:
+        whole = values.path(os.path.normpath(folder / os.path.expanduser(path)) + ending)
+        if "," in whole and name in ("input_files", "sandbox", "package_dir"):
+            raise ValueError(f"{whole!r} holds a comma, which separates input files")
+    except ValueError as error:
+        raise InvalidJobError(_KEYS[name], str(error)) from None
+    return whole
+
+
+def stated_id(job_dict: object) -> int | None:
+    """The id of a job that may be wrong in other ways, for the message that refuses it."""
+    for key, value in job_dict.items() if isinstance(job_dict, Mapping) else ():
+        if _field_for(str(key)) == "id":
+            try:
+                return values.whole(1, MAX_ID)(value)
+            except ValueError:
+                break
+    return None
+
+
+def stated_attempt(job_dict: Mapping[str, Any]) -> tuple[int, int]:
+    """The id and retry count of a dict that only points at a stored job."""
+    fields: dict[str, Any] = {}
+    for key, value in job_dict.items():
+        if value is not None and (name := _field_for(str(key))) in ("id", "retry_count"):
+            _read(name, value, fields)
+    _check(fields)
+    return fields["id"], fields.get("retry_count", 0)

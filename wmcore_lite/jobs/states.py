@@ -1,0 +1,13 @@
+from enum import StrEnum
+
+
+class State(StrEnum):
+    WAITING = "waiting"
+    PENDING = "pending"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    KILLED = "killed"
+
+
+ACTIVE_STATES = (State.WAITING, State.PENDING, State.RUNNING)

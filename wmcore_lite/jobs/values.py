@@ -1,0 +1,153 @@
+"""Readers of single values as people type them. Each returns the clean value or raises ValueError."""
+
+import functools
+import math
+import re
+import reprlib
+import shlex
+from collections.abc import Callable, Mapping
+from pathlib import PurePath
+
+MAX_TEXT_LENGTH = 100_000
+MAX_LIST_LENGTH = 10_000
+
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\ud800-\udfff]")
+# HTCondor expands these whatever the quoting.
+_UNQUOTABLE = re.compile(r"\$\$\w*\(|\$\(DOLLAR\)", re.IGNORECASE)
+_NUMBER = re.compile(r"[+-]?(\d{1,30}(\.\d*)?|\.\d+)([eE][+-]?\d{1,3})?", re.ASCII)
+_SITE = re.compile(r"\w[\w.@:+-]{0,199}")
+_VARIABLE = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+_TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+
+
+def expected(what: str, value: object) -> ValueError:
+    return ValueError(f"expected {what}, got {reprlib.repr(value)}")
+
+
+def text(value: object) -> str:
+    if isinstance(value, bool) or not isinstance(value, str | int | float | PurePath):
+        raise expected("text", value)
+    string = str(value)
+    if len(string) > MAX_TEXT_LENGTH:
+        raise ValueError(f"is longer than {MAX_TEXT_LENGTH:,} characters")
+    if not string.isprintable() and (found := _CONTROL.search(string)):
+        if found[0] >= "\ud800":
+            raise ValueError("is not UTF-8 text")
+        kind = "a line break" if found[0] in "\r\n" else f"the character {found[0]!r}"
+        raise ValueError(f"holds {kind}, which a scheduler cannot carry")
+    if "$" in string and (found := _UNQUOTABLE.search(string)):
+        raise ValueError(f"holds {found[0]!r}, which HTCondor would expand")
+    return string
+
+
+def word(value: object) -> str:
+    return text(value).strip()
+
+
+def number(value: object) -> int | float:
+    if isinstance(value, str) and _NUMBER.fullmatch(typed := value.strip()):
+        value = int(typed) if typed.lstrip("+-").isdigit() else float(typed)
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        raise expected("a plain number, with no unit or separator", value)
+    if isinstance(value, float) and not math.isfinite(value):
+        raise expected("a finite number", value)
+    return value
+
+
+def whole(lowest: int, highest: int) -> Callable[[object], int]:
+    def read(value: object) -> int:
+        amount = value if type(value) is int else number(value)
+        if amount != int(amount) or not lowest <= amount <= highest:
+            raise expected(f"a whole number from {lowest:,} to {highest:,}", value)
+        return int(amount)
+
+    return read
+
+
+def estimate(unit: str, highest: int) -> Callable[[object], int | None]:
+    """WMAgent computes its estimates, so they have fractions, and zero stands for no estimate."""
+
+    def read(value: object) -> int | None:
+        amount = value if type(value) is int else number(value)
+        if not 0 <= amount <= highest:
+            raise expected(f"{unit} from 0 to {highest:,}", value)
+        return max(1, int(amount)) if amount else None
+
+    return read
+
+
+def truth(value: object) -> bool:
+    answer = _TRUTHS.get(str(value).strip().lower()) if isinstance(value, str | int) else None
+    if answer is None:
+        raise expected("true or false", value)
+    return answer
+
+
+def items(value: object) -> tuple[object, ...]:
+    if isinstance(value, set | frozenset):
+        value = sorted(value, key=str)
+    if not isinstance(value, list | tuple):
+        raise expected("a list", value)
+    if len(value) > MAX_LIST_LENGTH:
+        raise ValueError(f"has more than {MAX_LIST_LENGTH:,} items")
+    return tuple(value)
+
+
+def words(value: object) -> tuple[str, ...]:
+    """A list, or a comma-separated string, in the order given."""
+    found = [word(item) for item in items(value.split(",") if isinstance(value, str) else value)]
+    if any("," in item for item in found):
+        raise ValueError("an item holds a comma, which separates items in the job ad")
+    return tuple(dict.fromkeys(filter(None, found)))
+
+
+def sorted_words(value: object) -> tuple[str, ...]:
+    return tuple(sorted(words(value)))
+
+
+def site(value: object) -> str:
+    name = word(value)
+    if not _SITE.fullmatch(name):
+        raise expected("a site name made of letters, digits and _.@:+-", value)
+    return name
+
+
+def sites(value: object) -> tuple[str, ...]:
+    listed = value if isinstance(value, str) else items(value)
+    try:
+        return _sites(listed)
+    except TypeError:
+        raise expected("site names", value) from None
+
+
+@functools.lru_cache(maxsize=1024)  # Thousands of jobs share each list.
+def _sites(listed: str | tuple[object, ...]) -> tuple[str, ...]:
+    return tuple(map(site, sorted_words(listed)))
+
+
+def path(value: object) -> str:
+    string = word(value)
+    if string.endswith("\\"):
+        raise ValueError("ends in a backslash, which continues a line in a submit file")
+    return string
+
+
+def paths(value: object) -> tuple[str, ...]:
+    return tuple(map(path, words([value] if isinstance(value, PurePath) else value)))
+
+
+def arguments(value: object) -> tuple[str, ...]:
+    if isinstance(value, str | int | float):
+        value = shlex.split(text(value))
+    return tuple(map(text, items(value)))
+
+
+def environment(value: object) -> dict[str, str]:
+    if not isinstance(value, Mapping):
+        raise expected("an object of names and values", value)
+    for name in value:
+        if not isinstance(name, str) or not _VARIABLE.fullmatch(name):
+            raise expected("a variable name", name)
+        if name.startswith("WMLITE_"):
+            raise ValueError(f"{name} is set by the agent")
+    return {name: text(value[name]) for name in sorted(value) if value[name] is not None}

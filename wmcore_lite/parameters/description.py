@@ -1,0 +1,62 @@
+"""One job's whole HTCondor submit description."""
+
+import functools
+
+from wmcore_lite.jobs.job import Job
+from wmcore_lite.parameters import labels, platform, quoting
+from wmcore_lite.parameters.options import SubmitOptions
+from wmcore_lite.parameters.payload import Payload, payload_parameters
+from wmcore_lite.parameters.requirements import requirements
+from wmcore_lite.parameters.resources import RESIZING, disk_kb
+from wmcore_lite.parameters.settings import Settings, resource_attributes, site_attributes
+
+Description = dict[str, str]
+
+
+def describe(job: Job, settings: Settings, payload: Payload, options: SubmitOptions, agent: str) -> Description:
+    description = {
+        "universe": "vanilla",
+        "should_transfer_files": "YES",
+        "when_to_transfer_output": "ON_EXIT",
+        "job_machine_attrs": "GLIDEIN_CMSSite",
+        "My.WMAgent_AgentName": quoting.string(agent),
+        "My.WMAgent_JobID": str(job.id),
+        "My.CMS_JobRetryCount": str(job.retry_count),
+        **payload_parameters(job, payload),
+        **labels.workflow_labels(job),
+        **labels.data_labels(job),
+        **_steered(settings),
+        **RESIZING,
+        **platform.platform_parameters(job, options.microarchitectures),
+        **platform.gpu_parameters(job),
+        "My.DESIRED_ExtraMatchRequirements": quoting.string(job.extra_requirements),
+        "requirements": requirements(job, options.requirements),
+        **_configured(options, job.proxy_path),
+    }
+    if disk := disk_kb(job):
+        description["request_disk"] = str(disk)
+    return description
+
+
+@functools.lru_cache(maxsize=4096)
+def _steered(settings: Settings) -> Description:
+    attributes = site_attributes(settings.sites) | resource_attributes(settings.resources)
+    return {"priority": str(settings.priority)} | {f"My.{name}": value for name, value in attributes.items()}
+
+
+def _configured(options: SubmitOptions, job_proxy: str | None) -> Description:
+    description = {
+        "My.CMS_WMTool": quoting.string(options.wm_tool),
+        "My.CMS_SubmissionTool": quoting.string(options.submission_tool),
+    }
+    for command, value in (
+        ("accounting_group", options.accounting_group),
+        ("accounting_group_user", options.accounting_group_user),
+        ("use_oauth_services", options.oauth_service),
+        ("x509userproxy", job_proxy or options.proxy),
+    ):
+        if value:
+            description[command] = quoting.plain(value)
+    for name, setting in options.attributes.items():
+        description[f"My.{name}"] = quoting.plain(setting) if isinstance(setting, str) else quoting.literal(setting)
+    return description

@@ -1,0 +1,22 @@
+"""The `[submit]` table of the config."""
+
+from typing import Annotated
+
+import msgspec
+
+
+class SubmitOptions(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    executable: str | None = None
+    unpacker: str | None = None
+    max_jobs_per_cycle: Annotated[int, msgspec.Meta(ge=0)] = 100_000
+    max_task_priority: Annotated[int, msgspec.Meta(ge=0)] = 10_000_000
+    extra_memory_per_core: Annotated[int, msgspec.Meta(ge=0)] = 500
+    accounting_group: str | None = None
+    accounting_group_user: str | None = None
+    proxy: str | None = None
+    oauth_service: str | None = None
+    requirements: str | None = None
+    attributes: dict[str, str | int | float | bool] = {}
+    microarchitectures: dict[str, int] = {}
+    wm_tool: str = "WMAgent"
+    submission_tool: str = "WMAgent"

@@ -1,0 +1,49 @@
+"""Operating system, architecture and GPUs."""
+
+from collections.abc import Mapping
+
+from wmcore_lite.jobs.job import GpuNeeds, Job
+from wmcore_lite.jobs.platforms import ARCHITECTURES
+from wmcore_lite.parameters import quoting
+
+_SYSTEMS = {
+    **dict.fromkeys(("slc5", "slc6"), "rhel6"),
+    "slc7": "rhel7",
+    **dict.fromkeys(("el8", "cc8", "cs8", "alma8"), "rhel8"),
+    **dict.fromkeys(("el9", "cs9"), "rhel9"),
+}
+
+
+def platform_parameters(job: Job, microarchitectures: Mapping[str, int]) -> dict[str, str]:
+    platforms = [name.split("_") for name in job.scram_archs]
+    systems = sorted({_SYSTEMS[parts[0]] for parts in platforms if parts[0] in _SYSTEMS})
+    architectures = sorted({ARCHITECTURES[parts[1]] for parts in platforms})
+    level = max((microarchitectures.get(release, 0) for release in job.releases), default=0)
+    return {
+        "My.REQUIRED_OS": quoting.string(",".join(systems) if platforms else "any"),
+        "My.REQUIRED_ARCH": quoting.string_list(architectures),
+        "My.REQUIRED_MINIMUM_MICROARCH": str(level if "X86_64" in architectures else 0),
+        "My.CMSSW_Versions": quoting.string_list(job.releases),
+    }
+
+
+def gpu_count(job: Job) -> int:
+    return int(job.gpu == "required")
+
+
+def gpu_parameters(job: Job) -> dict[str, str]:
+    needs = job.gpu_needs or GpuNeeds()
+    lowest, highest = (needs.capabilities[0], needs.capabilities[-1]) if needs.capabilities else (None, None)
+    bounds = (
+        ("My.DESIRED_GPUMemoryMB", "gpus_minimum_memory", needs.memory_mb),
+        ("My.DESIRED_GPUMinimumCapability", "gpus_minimum_capability", lowest),
+        ("My.DESIRED_GPUMaximumCapability", "gpus_maximum_capability", highest),
+        ("My.DESIRED_GPURuntime", "gpus_minimum_runtime", needs.runtime),
+    )
+    count = gpu_count(job)
+    parameters = {"My.RequiresGPU": str(count), "request_gpus": str(count)}
+    for attribute, command, bound in bounds:
+        parameters[attribute] = str(bound or quoting.UNDEFINED)
+        if bound and count:
+            parameters[command] = str(bound)
+    return parameters

@@ -1,0 +1,50 @@
+"""The part of a queued job that can be steered, and the attributes that carry it."""
+
+import msgspec
+
+from wmcore_lite.parameters import quoting
+from wmcore_lite.parameters.resources import Resources
+
+
+class Sites(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Where a job may start: at one of `only`, or, if that is None, anywhere but at `never`."""
+
+    only: tuple[str, ...] | None = None
+    never: tuple[str, ...] = ()
+
+    @property
+    def nowhere(self) -> bool:
+        return self.only == ()
+
+    def allows(self, site: str) -> bool:
+        return site not in self.never if self.only is None else site in self.only
+
+
+class Settings(msgspec.Struct, frozen=True, omit_defaults=True):
+    sites: Sites
+    priority: int
+    resources: Resources
+
+
+def site_attributes(sites: Sites) -> dict[str, str]:
+    # An empty string closes every site, where an undefined list opens them all.
+    return {
+        "DESIRED_Sites": quoting.string(None if sites.only is None else ",".join(sites.only)),
+        "UNDESIRED_Sites": quoting.string_list(sites.never),
+    }
+
+
+def resource_attributes(resources: Resources) -> dict[str, str]:
+    return {
+        "OriginalCpus": str(resources.cores),
+        "MinCores": str(resources.min_cores),
+        "MaxCores": str(resources.max_cores),
+        "OriginalMemory": str(resources.memory_mb),
+        "ExtraMemory": str(resources.extra_memory_mb),
+        "OriginalMaxWallTimeMins": str(resources.wall_minutes),
+        "EstimatedSingleCoreMins": str(resources.single_core_minutes),
+        "WMCore_ResizeJob": quoting.literal(resources.resizable),
+    }
+
+
+STEERED_ATTRIBUTES = (*site_attributes(Sites()), *resource_attributes(Resources(1, 1, 1, False, 1, 1, 1, 1)))

@@ -1,0 +1,176 @@
+"""The contract between the core and a scheduler."""
+
+import abc
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from enum import StrEnum
+from pathlib import Path
+from typing import Any, ClassVar
+
+import msgspec
+
+from wmcore_lite.clock import Clock
+from wmcore_lite.jobs.job import Job
+from wmcore_lite.parameters.options import SubmitOptions
+from wmcore_lite.parameters.payload import Payload
+from wmcore_lite.parameters.settings import Settings
+
+
+class Status(StrEnum):
+    PENDING = "pending"
+    RUNNING = "running"
+    HELD = "held"
+    SUSPENDED = "suspended"
+    LEAVING = "leaving"  # Being removed, and perhaps still running.
+    UNKNOWN = "unknown"
+    ABSENT = "absent"  # Both the queue and the records answered, and neither has it.
+    EXITED = "exited"
+    REMOVED = "removed"
+
+
+class Limit(StrEnum):
+    MEMORY = "memory"
+    WALL_TIME = "wall_time"
+
+
+class Attempt(msgspec.Struct, frozen=True, kw_only=True, gc=False):
+    """One try at a job, as last confirmed. `batch_id` is None until the scheduler is known to have it."""
+
+    token: str
+    job_id: int
+    created_at: float
+    batch_id: str | None = None
+    status: Status = Status.UNKNOWN
+
+
+class Submission(msgspec.Struct, frozen=True, kw_only=True, gc=False):
+    """`settings` outranks what `job` says of sites, priority and resources."""
+
+    token: str
+    job: Job
+    settings: Settings
+    payload: Payload
+
+
+class Accepted(msgspec.Struct, frozen=True, gc=False):
+    token: str
+    batch_id: str
+
+
+class Refused(msgspec.Struct, frozen=True, gc=False):
+    """Surely not submitted, for a fault of the job's own."""
+
+    token: str
+    reason: str
+
+
+class Deferred(msgspec.Struct, frozen=True, gc=False):
+    """Surely not submitted, through no fault of the job: the scheduler is full, say."""
+
+    token: str
+    reason: str
+
+
+Receipt = Accepted | Refused | Deferred
+
+
+class Observation(msgspec.Struct, frozen=True, kw_only=True, gc=False):
+    """`since` is when the status began. `by_person` and `limit` say why the job is held or was stopped."""
+
+    token: str
+    status: Status
+    batch_id: str | None = None
+    since: float | None = None
+    site: str | None = None
+    cores: int | None = None
+    exit_code: int | None = None
+    signal: int | None = None
+    reason: str | None = None
+    by_person: bool = False
+    limit: Limit | None = None
+
+
+class TrackRequest(msgspec.Struct, frozen=True, kw_only=True):
+    """`attempts` is read from the store only if it is iterated. `full` asks to trust no short cut."""
+
+    attempts: Collection[Attempt]
+    cursor: str | None = None
+    full: bool = True
+
+
+class TrackResult(msgspec.Struct, frozen=True):
+    """An attempt with no observation stays as it was. `cursor` is stored with them and comes back in the next request.
+
+    `problem` says why the answer is partial.
+    """
+
+    observations: Sequence[Observation]
+    cursor: str | None = None
+    problem: str | None = None
+
+
+class Obstacle(msgspec.Struct, frozen=True):
+    """Why a pending attempt does not start. `lasting` means that waiting for a free slot will not help."""
+
+    reason: str
+    lasting: bool = False
+
+
+class NoOptions(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class PluginContext(msgspec.Struct, frozen=True, kw_only=True):
+    """Every token starts with `store_id`. `folder` is the plugin's own, and does not exist until it makes it."""
+
+    backend: str
+    options: Any
+    agent_name: str
+    store_id: str
+    folder: Path
+    submit: SubmitOptions
+
+
+class Plugin(abc.ABC):
+    """A scheduler. A verb that gets no answer raises SchedulerError, and the core calls it again in a later cycle."""
+
+    options_type: ClassVar[type[msgspec.Struct]] = NoOptions
+
+    def __init__(self, context: PluginContext) -> None:
+        """Must not need the scheduler to be up."""
+        self.context = context
+
+    @property
+    def clock(self) -> Clock:
+        return Clock()
+
+    @property
+    def runs_payloads(self) -> bool:
+        """False for a simulation, whose jobs need no files."""
+        return True
+
+    @abc.abstractmethod
+    def submit(self, submissions: Sequence[Submission]) -> Iterable[Receipt]:
+        """Send each at most once, with its token. One that gets no receipt is looked up with `find`."""
+
+    @abc.abstractmethod
+    def find(self, attempts: Sequence[Attempt]) -> Iterable[Observation]:
+        """Look up by token. ABSENT lets the core submit again, so it must be certain."""
+
+    @abc.abstractmethod
+    def track(self, request: TrackRequest) -> TrackResult:
+        """Observe at least every attempt that has changed."""
+
+    @abc.abstractmethod
+    def kill(self, attempts: Sequence[Attempt]) -> None:
+        """Ask for removal. The core repeats this until `track` shows that they have gone."""
+
+    def capacity(self) -> int | None:
+        """How many more jobs the scheduler takes; None if it has no limit."""
+        return None
+
+    def explain(self, attempts: Sequence[Attempt]) -> Mapping[str, Obstacle]:
+        """By token, for those pending attempts whose obstacle can be found."""
+        return {}
+
+    def close(self) -> None:  # noqa: B027
+        """Release what the plugin holds. Its jobs go on."""

@@ -1,0 +1,242 @@
+"""Attempts, and the changes of job state that follow from them."""
+
+import secrets
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from wmcore_lite.jobs.states import State
+from wmcore_lite.plugin import Accepted, Attempt, Observation, Status
+from wmcore_lite.policy.endings import Ending, Verdict
+from wmcore_lite.policy.retries import Fate
+from wmcore_lite.store.database import LISTED, Database, as_json
+
+_JOB_STATES = {
+    Status.PENDING: State.PENDING,
+    Status.HELD: State.PENDING,
+    Status.RUNNING: State.RUNNING,
+    Status.SUSPENDED: State.RUNNING,
+}
+_STATUSES = {status.value: status for status in Status}
+
+
+class Claim(NamedTuple):
+    job: int
+    profile: int
+    site: str
+    settings: int
+
+
+class Opened(NamedTuple):
+    job: int
+    number: int
+    retry_count: int
+    settings: int
+    token: str
+
+
+class LiveAttempt(Attempt, frozen=True, kw_only=True, gc=False):
+    id: int
+    profile: int
+    settings: int
+    since: float | None
+    site: str | None
+    cores: int | None
+    reason: str | None
+    absent_since: float | None
+    ordered: Ending | None
+
+
+def attempt_id(token: str) -> int:
+    """A token is STORE-ATTEMPT-NONCE. The nonce keeps it unique when a restored backup gives out an id again."""
+    parts = token.split("-")
+    return int(parts[1]) if len(parts) == 3 and parts[1].isdecimal() and len(parts[1]) < 19 else 0
+
+
+class Attempts:
+    def __init__(self, db: Database, store_id: str) -> None:
+        self._db = db
+        self._store_id = store_id
+
+    def open(self, backend: str, claims: Sequence[Claim], now: float) -> list[Opened]:
+        """An attempt for each job that is still ready, and still has the profile that it was planned with."""
+        with self._db.transaction():
+            first = 1 + (self._db.value("SELECT seq FROM sqlite_sequence WHERE name = 'attempts'") or 0)
+            nonce = secrets.token_hex(3)
+            self._db.run_many(
+                """INSERT INTO attempts (id, token, job, number, retry_count, backend, created_at, profile, settings)
+                   SELECT ?, ?, id, attempts + 1, retry_count, ?, ?, profile, ? FROM jobs
+                   WHERE id = ? AND ready AND profile = ?""",
+                (
+                    (
+                        number,
+                        f"{self._store_id}-{number}-{nonce}",
+                        backend,
+                        now,
+                        claim.settings,
+                        claim.job,
+                        claim.profile,
+                    )
+                    for number, claim in enumerate(claims, first)
+                ),
+            )
+            self._db.run_many(
+                "UPDATE jobs SET ready = 0, backend = ?, site = ? WHERE id = ? AND ready AND profile = ?",
+                ((backend, claim.site, claim.job, claim.profile) for claim in claims),
+            )
+            sql = "SELECT job, number, retry_count, settings, token FROM attempts WHERE id >= ? ORDER BY id"
+            return list(map(Opened._make, self._db.rows(sql, first)))
+
+    def confirm(self, receipts: Sequence[Accepted], now: float) -> None:
+        rows = [(attempt_id(receipt.token), now, receipt.batch_id) for receipt in receipts]
+        with self._db.transaction():
+            self._db.run_many(
+                """UPDATE jobs SET state = 'pending', attempts = attempts + 1, attempt = ?1, changed_at = ?2,
+                       error_code = NULL, reason = NULL
+                   WHERE id = (SELECT job FROM attempts WHERE id = ?1 AND batch_id IS NULL AND ended_at IS NULL)""",
+                (row[:2] for row in rows),
+            )
+            self._db.run_many(
+                """UPDATE attempts SET batch_id = ?3, status = 'pending', since = ?2
+                   WHERE id = ?1 AND batch_id IS NULL AND ended_at IS NULL""",
+                rows,
+            )
+
+    def observe(self, changes: Sequence[tuple[LiveAttempt, Observation]], now: float) -> None:
+        self._db.run_many(
+            """UPDATE attempts SET since = coalesce(?3, iif(status = ?2, since, ?7)), site = ?4, cores = ?5,
+                   reason = ?6, caller_notes = iif(status = ?2 OR ordered IS NOT NULL, caller_notes, NULL),
+                   status = ?2, absent_since = NULL
+               WHERE id = ?1""",
+            ((live.id, seen.status, seen.since, seen.site, seen.cores, seen.reason, now) for live, seen in changes),
+        )
+        self._db.run_many(
+            """UPDATE jobs SET state = ?2, site = coalesce(?3, site), reason = ?4,
+                   changed_at = iif(state = ?2 AND reason IS ?4, changed_at, ?5)
+               WHERE id = ?1""",
+            (
+                (live.job_id, _JOB_STATES[seen.status], seen.site, seen.reason, now)
+                for live, seen in changes
+                if seen.status in _JOB_STATES
+            ),
+        )
+
+    def mark_absent(self, attempts: Iterable[LiveAttempt], now: float) -> None:
+        sql = "UPDATE attempts SET absent_since = ? WHERE id = ? AND absent_since IS NULL"
+        self._db.run_many(sql, ((now, live.id) for live in attempts))
+
+    def close(self, endings: Sequence[tuple[LiveAttempt, Observation, Fate]], now: float) -> None:
+        self._db.run_many(
+            """UPDATE attempts SET ended_at = ?2, status = ?3, since = coalesce(?4, ?2), site = coalesce(?5, site),
+                   cores = coalesce(?6, cores), exit_code = ?7, reason = ?8,
+                   caller_notes = iif(ordered IS NULL, NULL, caller_notes)
+               WHERE id = ?1""",
+            (
+                (live.id, now, seen.status, seen.since, seen.site, seen.cores, seen.exit_code, fate.reason)
+                for live, seen, fate in endings
+            ),
+        )
+        self._db.run_many(
+            """UPDATE jobs SET state = ?2, reason = ?3, error_code = ?4, retry_count = retry_count + ?5,
+                   changed_at = ?6, ready = ?2 = 'waiting' AND ?7 = 0, not_before = iif(?7 > 0, ?6 + ?7, NULL),
+                   backend = iif(?2 = 'waiting', '', backend), site = iif(?2 = 'waiting', '', ?8)
+               WHERE id = ?1""",
+            (
+                (
+                    *(live.job_id, fate.state, fate.reason, fate.code, fate.spends_retry, now, fate.cool_off),
+                    seen.site or live.site or "",
+                )
+                for live, seen, fate in endings
+            ),
+        )
+
+    def order(self, job_ids: Iterable[int], ending: Ending) -> int:
+        """Mark the jobs' live attempts for removal. Only a kill replaces an earlier order."""
+        return self._db.run(
+            f"""UPDATE attempts SET ordered = ? WHERE ended_at IS NULL AND job IN {LISTED}
+                AND (ordered IS NULL OR (? AND json_extract(ordered, '$.verdict') != 'kill'))""",
+            *(as_json(ending), as_json(list(job_ids)), ending.verdict is Verdict.KILL),
+        )
+
+    def retries_spent(self, job_ids: Iterable[int]) -> dict[int, int]:
+        sql = f"SELECT id, retry_count - retries_forgiven FROM jobs WHERE id IN {LISTED}"
+        return dict(self._db.rows(sql, as_json(list(job_ids))))
+
+    def note(self, notes: Iterable[tuple[int, int, dict[str, object]]]) -> None:
+        """Keep what a caller says of each (job, retry count)."""
+        self._db.run_many(
+            """UPDATE attempts SET caller_notes = json_patch(coalesce(caller_notes, '{}'), ?3)
+               WHERE id = (
+                   SELECT max(id) FROM attempts WHERE job = ?1 AND retry_count = ?2 AND batch_id IS NOT NULL)""",
+            ((job, retry_count, as_json(note)) for job, retry_count, note in notes),
+        )
+
+    def by_token(self, tokens: Iterable[str]) -> dict[str, LiveAttempt]:
+        wanted = set(tokens)
+        found = self._live(f"id IN {LISTED}", as_json(list(map(attempt_id, wanted))))
+        return {live.token: live for live in found if live.token in wanted}
+
+    def in_doubt(self, backend: str) -> list[LiveAttempt]:
+        return self._live("backend = ? AND batch_id IS NULL", backend, index="attempts_in_doubt")
+
+    def ordered(self, backend: str) -> list[LiveAttempt]:
+        return self._live("backend = ? AND ordered IS NOT NULL", backend, index="attempts_ordered")
+
+    def absent(self, backend: str) -> list[LiveAttempt]:
+        return self._live("backend = ? AND absent_since IS NOT NULL", backend, index="attempts_absent")
+
+    def submitted(self, backend: str) -> list[LiveAttempt]:
+        return self._live("backend = ? AND batch_id IS NOT NULL", backend, index="attempts_live")
+
+    def count_submitted(self, backend: str) -> int:
+        sql = "SELECT total(jobs) FROM tallies WHERE state IN ('pending', 'running') AND backend = ?"
+        return int(self._db.value(sql, backend))
+
+    def _live(self, condition: str, *parameters: object, index: str | None = None) -> list[LiveAttempt]:
+        rows = self._db.rows(
+            f"""SELECT id, token, job, created_at, batch_id, status, profile, settings, since, site, cores, reason,
+                    absent_since, ordered
+                FROM attempts {f"INDEXED BY {index}" if index else ""} WHERE ended_at IS NULL AND {condition}""",
+            *parameters,
+        )
+        return [
+            LiveAttempt(
+                id=row[0],
+                token=row[1],
+                job_id=row[2],
+                created_at=row[3],
+                batch_id=row[4],
+                status=_STATUSES[row[5]],
+                profile=row[6],
+                settings=row[7],
+                since=row[8],
+                site=row[9],
+                cores=row[10],
+                reason=row[11],
+                absent_since=row[12],
+                ordered=row[13] and msgspec.json.decode(row[13], type=Ending),
+            )
+            for row in rows
+        ]
+
+
+class SubmittedAttempts(Collection[LiveAttempt]):
+    """A backend's attempts, counted at once but read only if a plugin goes through them."""
+
+    def __init__(self, attempts: Attempts, backend: str) -> None:
+        self._attempts = attempts
+        self._backend = backend
+        self._count = attempts.count_submitted(backend)
+        self.loaded: dict[str, LiveAttempt] = {}
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[LiveAttempt]:
+        if not self.loaded:
+            self.loaded = {live.token: live for live in self._attempts.submitted(self._backend)}
+        return iter(self.loaded.values())
+
+    def __contains__(self, attempt: object) -> bool:
+        return any(attempt == live for live in self)

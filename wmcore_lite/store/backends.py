@@ -1,0 +1,52 @@
+"""What is remembered of each backend: its config, its plugin's cursor, and whether it answers."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import msgspec
+
+from wmcore_lite.store.database import Database, as_json
+
+
+class BackendRecord(NamedTuple):
+    name: str
+    config: dict[str, Any]
+    cursor: str | None
+    compared_at: float | None
+    answered_at: float | None
+    problem: str | None
+    problem_since: float | None
+
+
+class Backends:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def all(self) -> dict[str, BackendRecord]:
+        rows = self._db.rows(f"SELECT {', '.join(BackendRecord._fields)} FROM backends ORDER BY rowid")
+        return {row[0]: BackendRecord(row[0], msgspec.json.decode(row[1]), *row[2:]) for row in rows}
+
+    def in_use(self, name: str) -> bool:
+        return bool(self._db.value("SELECT 1 FROM attempts WHERE ended_at IS NULL AND backend = ? LIMIT 1", name))
+
+    def remember(self, configs: Mapping[str, dict[str, Any]]) -> None:
+        """A backend whose config is unchanged keeps its cursor and health."""
+        with self._db.transaction():
+            before = self.all()
+            self._db.run("DELETE FROM backends")
+            for name, config in configs.items():
+                same = name in before and before[name].config == config
+                kept = before[name][2:] if same else (None,) * 5
+                self._db.run("INSERT INTO backends VALUES (?, ?, ?, ?, ?, ?, ?)", name, as_json(config), *kept)
+
+    def save_cursor(self, name: str, cursor: str | None, compared_at: float | None) -> None:
+        sql = "UPDATE backends SET cursor = ?, compared_at = coalesce(?, compared_at) WHERE name = ?"
+        self._db.run(sql, cursor, compared_at, name)
+
+    def save_health(self, name: str, problem: str | None, now: float) -> None:
+        self._db.run(
+            """UPDATE backends SET problem = ?2, answered_at = iif(?2 IS NULL, ?3, answered_at),
+                   problem_since = iif(?2 IS NULL, NULL, coalesce(problem_since, ?3))
+               WHERE name = ?1""",
+            *(name, problem, now),
+        )

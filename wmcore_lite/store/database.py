@@ -1,0 +1,123 @@
+"""The connection: durable, shared between processes, and with errors that say what to do."""
+
+import contextlib
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from wmcore_lite.errors import StoreError
+from wmcore_lite.locks import file_lock
+
+FORMAT_VERSION = 1
+LOCK_WAIT_SECONDS = 60
+
+# For `id IN`: one parameter holds any number of values.
+LISTED = "(SELECT value FROM json_each(?))"
+
+_ADVICE = {
+    sqlite3.SQLITE_BUSY: "another process holds it locked; try again once that has ended",
+    sqlite3.SQLITE_FULL: "the disk is full; free some space and try again",
+    sqlite3.SQLITE_IOERR: "it cannot be written; check the disk for space and faults",
+    sqlite3.SQLITE_READONLY: "it is read-only for this user",
+    sqlite3.SQLITE_CANTOPEN: "it cannot be opened; check the folder, its permissions and the disk's free space",
+    sqlite3.SQLITE_CORRUPT: "it is damaged; keep the file, and restore a backup",
+    sqlite3.SQLITE_NOTADB: "it is damaged, or is not a state database; keep the file, and restore a backup",
+}
+
+
+def as_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+class Database:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with self._explained():
+            self._connection = sqlite3.connect(
+                path, timeout=LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False
+            )
+        try:
+            self._prepare()
+        except StoreError:
+            self.close()
+            raise
+
+    def _prepare(self) -> None:
+        # FULL: an attempt must be on disk before its job is submitted, even if the power then fails.
+        for pragma in (
+            "synchronous = FULL",
+            "foreign_keys = ON",
+            "cache_size = -32000",
+            "journal_size_limit = 64000000",
+        ):
+            self.run(f"PRAGMA {pragma}")
+        if self._version() == FORMAT_VERSION:
+            return
+        from wmcore_lite.store.migrations import migrate  # sqlite-utils is slow to load.
+
+        # Changing the journal mode does not wait for another process that is doing the same.
+        with file_lock(self.path.with_suffix(".lock"), LOCK_WAIT_SECONDS):
+            if self._version() == 0 and self.value("SELECT count(*) FROM sqlite_master"):
+                raise StoreError(f"{self.path}: it is another program's database")
+            self.run("PRAGMA journal_mode = WAL")
+            with self.transaction():
+                self.run(f"PRAGMA user_version = {migrate(self._connection)}")
+
+    def _version(self) -> int:
+        version: int = self.value("PRAGMA user_version")
+        if version > FORMAT_VERSION:
+            raise StoreError(
+                f"{self.path}: a newer wmcore_lite wrote it (format {version}; this one reads up to "
+                f"{FORMAT_VERSION}). Upgrade wmcore_lite; nothing was changed"
+            )
+        return version
+
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            advice = _ADVICE.get(getattr(error, "sqlite_errorcode", 0) & 0xFF)
+            if advice is None:
+                raise
+            raise StoreError(f"{self.path}: {advice} ({error})") from error
+
+    @contextlib.contextmanager
+    def transaction(self, *, commit: bool = True) -> Iterator[None]:
+        """Takes the write lock at once: a deferred transaction fails, and does not wait, against a second writer."""
+        if self._connection.in_transaction:
+            yield
+            return
+        with self._explained():
+            self._connection.execute("BEGIN IMMEDIATE")
+            try:
+                yield
+                if commit:
+                    self._connection.execute("COMMIT")
+            finally:
+                self._connection.rollback()
+
+    def run(self, sql: str, *parameters: object) -> int:
+        """Returns the number of rows changed."""
+        with self._explained():
+            return self._connection.execute(sql, parameters).rowcount
+
+    def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> int:
+        with self.transaction(), self._explained():
+            return self._connection.executemany(sql, rows).rowcount
+
+    def rows(self, sql: str, *parameters: object) -> list[Any]:
+        with self._explained():
+            return self._connection.execute(sql, parameters).fetchall()
+
+    def column(self, sql: str, *parameters: object) -> list[Any]:
+        return [row[0] for row in self.rows(sql, *parameters)]
+
+    def value(self, sql: str, *parameters: object) -> Any:
+        return next(iter(self.column(sql, *parameters)), None)
+
+    def close(self) -> None:
+        self._connection.close()

@@ -1,0 +1,101 @@
+"""Jobs outside a scheduler: adding them, and picking those that wait."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import msgspec
+
+from wmcore_lite.jobs.job import Job
+from wmcore_lite.jobs.states import State
+from wmcore_lite.policy.profile import Profile, Task
+from wmcore_lite.store.database import LISTED, Database, as_json
+from wmcore_lite.store.shared import SharedValues
+
+ACTIVE = "state IN ('waiting', 'pending', 'running')"
+NO_LIVE_ATTEMPT = "NOT EXISTS (SELECT 1 FROM attempts WHERE job = jobs.id AND ended_at IS NULL)"
+
+_decode_job = msgspec.json.Decoder(Job).decode
+
+
+class Jobs:
+    def __init__(self, db: Database, tasks: SharedValues[Task], profiles: SharedValues[Profile]) -> None:
+        self._db = db
+        self._tasks = tasks
+        self._profiles = profiles
+
+    def fingerprints(self, ids: Iterable[int]) -> dict[int, bytes]:
+        return dict(self._db.rows(f"SELECT job, fingerprint FROM specs WHERE job IN {LISTED}", as_json(list(ids))))
+
+    def specs(self, ids: Iterable[int]) -> dict[int, Job]:
+        rows = self._db.rows(
+            f"SELECT job, job_dict FROM specs WHERE job IN {LISTED} AND job_dict IS NOT NULL", as_json(list(ids))
+        )
+        return {number: _decode_job(text) for number, text in rows}
+
+    def insert(self, jobs: Sequence[tuple[Job, Profile]], now: float) -> None:
+        self._db.run_many(
+            """INSERT INTO jobs (id, task, profile, retry_count, changed_at) VALUES (?, ?, ?, ?, ?)""",
+            self._write_specs(jobs, now),
+        )
+
+    def start_over(self, jobs: Sequence[tuple[Job, Profile]], now: float) -> None:
+        """Put these successors in the place of the jobs with their ids, which must have no live attempt."""
+        self._db.run_many(
+            """UPDATE jobs SET task = ?2, profile = ?3, retry_count = ?4, changed_at = ?5, state = 'waiting', ready = 1,
+                   not_before = NULL, backend = '', site = '', error_code = NULL, reason = 'Submitted again'
+               WHERE id = ?1""",
+            self._write_specs(jobs, now),
+        )
+        self._db.run_many("DELETE FROM successors WHERE job = ?", ((job.id,) for job, _ in jobs))
+
+    def _write_specs(self, jobs: Sequence[tuple[Job, Profile]], now: float) -> list[tuple[float, ...]]:
+        profiles = self._profiles.ids(profile for _, profile in jobs)
+        tasks = self._tasks.ids(profile.task for profile in profiles)
+        self._db.run_many(
+            "INSERT OR REPLACE INTO specs VALUES (?, ?, ?)",
+            ((job.id, job.fingerprint(), as_json(job)) for job, _ in jobs),
+        )
+        return [(job.id, tasks[profile.task], profiles[profile], job.retry_count, now) for job, profile in jobs]
+
+    def queue_successors(self, jobs: Iterable[Job]) -> None:
+        self._db.run_many("INSERT OR REPLACE INTO successors VALUES (?, ?)", ((job.id, as_json(job)) for job in jobs))
+
+    def due_successors(self) -> list[Job]:
+        sql = f"SELECT job_dict FROM successors CROSS JOIN jobs ON jobs.id = job WHERE {NO_LIVE_ATTEMPT}"
+        return [_decode_job(text) for text in self._db.column(sql)]
+
+    def retry_counts(self, ids: Iterable[int]) -> dict[int, int]:
+        return dict(self._db.rows(f"SELECT id, retry_count FROM jobs WHERE id IN {LISTED}", as_json(list(ids))))
+
+    def profiles_with_ready_jobs(self) -> Mapping[int, Profile]:
+        # One index seek for each profile, however many jobs wait.
+        ids = self._db.column(
+            """WITH RECURSIVE found(profile) AS (
+                   SELECT min(profile) FROM jobs WHERE ready
+                   UNION ALL
+                   SELECT (SELECT min(profile) FROM jobs WHERE ready AND profile > found.profile)
+                   FROM found WHERE profile IS NOT NULL)
+               SELECT profile FROM found WHERE profile IS NOT NULL"""
+        )
+        return self._profiles.get(ids)
+
+    def ready(self, profile: int, retries: bool, after: int, limit: int) -> list[int]:
+        return self._db.column(
+            """SELECT id FROM jobs INDEXED BY jobs_ready
+               WHERE ready AND profile = ? AND (retry_count = 0) = ? AND id > ? ORDER BY id LIMIT ?""",
+            *(profile, not retries, after, limit),
+        )
+
+    def end_cool_offs(self, now: float) -> None:
+        if self._db.value("SELECT min(not_before) <= ? FROM jobs WHERE not_before IS NOT NULL", now):
+            self._db.run("UPDATE jobs SET ready = 1, not_before = NULL WHERE not_before <= ?", now)
+
+    def end_waiting(self, ids: Iterable[int], state: State, code: int | None, reason: str, now: float) -> int:
+        """End those that no scheduler has, or may have."""
+        return self._db.run(
+            f"""UPDATE jobs SET state = ?, error_code = ?, reason = ?, changed_at = ?, ready = 0, not_before = NULL
+                WHERE id IN {LISTED} AND state = 'waiting' AND {NO_LIVE_ATTEMPT}""",
+            *(state, code, reason, now, as_json(list(ids))),
+        )
+
+    def drop_successors(self, ids: Iterable[int]) -> None:
+        self._db.run(f"DELETE FROM successors WHERE job IN {LISTED}", as_json(list(ids)))

@@ -1,0 +1,129 @@
+"""Read-only views."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from wmcore_lite.jobs.states import State
+from wmcore_lite.policy.profile import Task
+from wmcore_lite.store.database import LISTED, Database, as_json
+from wmcore_lite.store.shared import SharedValues
+
+PAGE = 2000
+
+
+class Tally(NamedTuple):
+    state: State
+    task: Task
+    backend: str
+    site: str
+    jobs: int
+
+
+class JobRow(NamedTuple):
+    """A job, with its latest attempt that entered a scheduler."""
+
+    id: int
+    profile: int
+    state: str
+    changed_at: float
+    ready: bool
+    not_before: float | None
+    counted_site: str
+    retry_count: int
+    attempts: int
+    error_code: int | None
+    reason: str | None
+    ordered: str | None
+    absent_since: float | None
+    attempt: int | None
+    attempt_retry_count: int | None
+    backend: str | None
+    batch_id: str | None
+    status: str | None
+    since: float | None
+    site: str | None
+    cores: int | None
+    exit_code: int | None
+    caller_notes: str | None
+    ended_at: float | None
+
+
+class Event(NamedTuple):
+    at: float
+    state: str
+    batch_id: str | None
+    site: str | None
+    error_code: int | None
+    reason: str | None
+
+
+_JOB_COLUMNS = """jobs.id, jobs.profile, state, changed_at, ready, not_before, jobs.site, jobs.retry_count, attempts,
+    error_code, jobs.reason, live.ordered, live.absent_since, a.id, a.retry_count, a.backend, a.batch_id, a.status,
+    a.since, a.site, a.cores, a.exit_code, a.caller_notes, a.ended_at"""
+_WITH_LIVE = "LEFT JOIN attempts live ON live.job = jobs.id AND live.ended_at IS NULL"
+
+
+class Reports:
+    def __init__(self, db: Database, tasks: SharedValues[Task]) -> None:
+        self._db = db
+        self._tasks = tasks
+
+    def tallies(self, states: Sequence[State] = tuple(State)) -> list[Tally]:
+        rows = self._db.rows(f"SELECT * FROM tallies WHERE state IN {LISTED}", as_json(states))
+        tasks = self._tasks.get(row[1] for row in rows)
+        return [Tally(State(state), tasks[task], backend, site, jobs) for state, task, backend, site, jobs in rows]
+
+    def counts(self) -> dict[State, int]:
+        found = dict(self._db.rows("SELECT state, sum(jobs) FROM tallies GROUP BY state"))
+        return {state: found.get(state, 0) for state in State}
+
+    def workflows(self) -> set[str]:
+        return {task.workflow for task in self._tasks.all().values() if task.workflow is not None}
+
+    def jobs(
+        self, *, ids: Iterable[int] | None = None, workflow: str | None = None, states: Sequence[State] = ()
+    ) -> Iterator[JobRow]:
+        """In order of id, and a page at a time, so that neither memory nor a read lock is held for long."""
+        matching = self.job_ids(ids=ids, workflow=workflow, states=states)
+        for start in range(0, len(matching), PAGE):
+            rows = self._db.rows(
+                f"""SELECT {_JOB_COLUMNS} FROM jobs LEFT JOIN attempts a ON a.id = jobs.attempt {_WITH_LIVE}
+                    WHERE jobs.id IN {LISTED} ORDER BY jobs.id""",
+                as_json(matching[start : start + PAGE]),
+            )
+            yield from map(JobRow._make, rows)
+
+    def job_ids(
+        self, *, ids: Iterable[int] | None = None, workflow: str | None = None, states: Sequence[State] = ()
+    ) -> list[int]:
+        filters: dict[str, object] = {}
+        if ids is not None:
+            filters["id"] = list(ids)
+        if workflow is not None:
+            filters["task"] = [number for number, task in self._tasks.all().items() if task.workflow == workflow]
+        if states:
+            filters["state"] = states
+        where = " AND ".join(f"{column} IN {LISTED}" for column in filters) or "1"
+        return self._db.column(f"SELECT id FROM jobs WHERE {where} ORDER BY id", *map(as_json, filters.values()))
+
+    def attempts(self, keys: Iterable[tuple[int, int]]) -> list[JobRow]:
+        """For each (job, retry count), its job with the last attempt that had that count."""
+        rows = self._db.rows(
+            f"""SELECT {_JOB_COLUMNS} FROM json_each(?) wanted CROSS JOIN attempts a ON a.id = (
+                    SELECT max(id) FROM attempts WHERE job = json_extract(wanted.value, '$[0]')
+                    AND retry_count = json_extract(wanted.value, '$[1]') AND batch_id IS NOT NULL)
+                CROSS JOIN jobs ON jobs.id = a.job {_WITH_LIVE}""",
+            as_json(list(keys)),
+        )
+        return list(map(JobRow._make, rows))
+
+    def history(self, job_id: int) -> list[Event]:
+        rows = self._db.rows(
+            """SELECT at, state, batch_id, events.site, error_code, events.reason
+               FROM events LEFT JOIN attempts ON attempts.id = attempt WHERE events.job = ? ORDER BY events.id""",
+            job_id,
+        )
+        return list(map(Event._make, rows))
+
+    def last_event(self) -> int:
+        return int(self._db.value("SELECT seq FROM sqlite_sequence WHERE name = 'events'") or 0)
