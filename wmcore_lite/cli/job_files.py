@@ -12,6 +12,15 @@ from wmcore_lite.jobs.files import Entry, Refusal, read_jobs
 from wmcore_lite.jobs.parsing import JobParser
 
 MOST_REFUSALS_SHOWN = 1000
+_NO_JOB = "found no job; a job file is a JSON array of job dicts, or one job dict to a line"
+
+
+def _is_piped(name: str) -> bool:
+    """A pipe can be read only once, and has no folder of its own."""
+    try:
+        return name == "-" or Path(name).is_fifo()
+    except OSError as error:
+        raise UsageError(f"{name}: {error.strerror}") from None
 
 
 def _open(name: str) -> TextIO:
@@ -23,12 +32,31 @@ def _open(name: str) -> TextIO:
     return io.TextIOWrapper(stream, encoding="utf-8-sig", errors="surrogateescape")
 
 
+def _is_json(item: Entry | Refusal) -> bool:
+    return isinstance(item, Entry) or item.field != "JSON"
+
+
+def _require_json(names: Sequence[str]) -> None:
+    """Stops at the first job, so good files cost next to nothing."""
+    fault = None
+    for name in names:
+        with _open(name) as stream:
+            for item in read_jobs(stream, name, Path.cwd(), JobParser()):
+                if _is_json(item):
+                    return
+                fault = fault or item
+    if fault:
+        raise UsageError(f"{fault}\n{_NO_JOB}")
+
+
 class JobFiles:
     def __init__(self, names: Sequence[str]) -> None:
         """Every file is checked now, before anything changes."""
         for name in names:
-            if name != "-" and not Path(name).is_fifo():
+            if not _is_piped(name):
                 _open(name).close()
+        if not any(map(_is_piped, names)):
+            _require_json(names)
         self._names = list(dict.fromkeys(names))
         self.refusals: list[Refusal] = []
         self._held_json = False
@@ -36,10 +64,10 @@ class JobFiles:
     def entries(self, known_sites: Iterable[str]) -> Iterator[Entry]:
         parser = JobParser(known_sites)
         for name in self._names:
-            folder = Path.cwd() if name == "-" or Path(name).is_fifo() else Path(name).absolute().parent.resolve()
+            folder = Path.cwd() if _is_piped(name) else Path(name).absolute().parent.resolve()
             with _open(name) as stream:
                 for item in read_jobs(stream, "(standard input)" if name == "-" else name, folder, parser):
-                    self._held_json |= isinstance(item, Entry) or item.field != "JSON"
+                    self._held_json |= _is_json(item)
                     if isinstance(item, Entry):
                         yield item
                     else:
@@ -47,7 +75,7 @@ class JobFiles:
         for warning in parser.warnings.values():
             say(f"wmlite: warning: {warning}")
         if self.refusals and not self._held_json:
-            raise UsageError("found no job; a job file is a JSON array of job dicts, or one job dict to a line")
+            raise UsageError(_NO_JOB)
 
     def refuse(self, refusal: Refusal) -> None:
         self.refusals.append(refusal)

@@ -1,5 +1,6 @@
 """Reads and checks a config file."""
 
+import math
 import os
 import re
 import tomllib
@@ -28,9 +29,9 @@ _BUNDLED_PLUGINS = ("local", "sim", "htcondor")
 
 def load_config(path: str | os.PathLike[str] | None = None, state: str | os.PathLike[str] | None = None) -> Config:
     """The defaults are those of the command line: $WMLITE_STATE or .wmlite; $WMLITE_CONFIG or its config.toml."""
-    folder = Path(state or os.environ.get("WMLITE_STATE") or ".wmlite").expanduser().resolve()
+    folder = Path(os.path.realpath(os.path.expanduser(state or os.environ.get("WMLITE_STATE") or ".wmlite")))
     named = path or os.environ.get("WMLITE_CONFIG")
-    file = Path(named).expanduser().absolute() if named else folder / CONFIG_NAME
+    file = Path(os.path.expanduser(named)).absolute() if named else folder / CONFIG_NAME
     if not named and not os.path.lexists(file):
         return Config(state=folder)
     try:
@@ -61,14 +62,19 @@ def config_from(document: dict[str, Any], base: Path, state: Path) -> Config:
     if any(fold(key) == "state" for key in document):
         raise ConfigError("unknown key state; the state folder is given by --state or $WMLITE_STATE")
     config = convert(document, Config)
-    _valid("agent.name", config.agent.name, values.text)
+    agent = replace(config.agent, name=_valid("agent.name", config.agent.name, values.word) or None)
     backends = {name: _backend(name, table) for name, table in config.backends.items()}
+    spellings: dict[str, str] = {}
     for name, site in config.sites.items():
-        _valid(f"sites.{name}", name, values.site)
+        if _valid(f"sites.{name}", name, values.site) != name:
+            raise ConfigError(f"sites.{name}: a site name has no spaces around it")
+        # Jobs name sites in any case, so they could mean either.
+        if (first := spellings.setdefault(name.casefold(), name)) != name:
+            raise ConfigError(f"sites.{first} and sites.{name} differ only in case")
         known = backends or [DEFAULT_BACKEND]
         if site.backend is not None and site.backend not in known:
             raise ConfigError(f"sites.{name}.backend: no backend {site.backend!r}{suggestion(site.backend, known)}")
-    return replace(config, backends=backends, submit=_submit(config.submit, base), state=state)
+    return replace(config, agent=agent, backends=backends, submit=_submit(config.submit, base), state=state)
 
 
 def _backend(name: str, table: dict[str, Any]) -> dict[str, Any]:
@@ -97,10 +103,13 @@ def plugin_options(backend: str, table: dict[str, Any]) -> Any:
 def _submit(options: SubmitOptions, base: Path) -> SubmitOptions:
     changes: dict[str, Any] = {}
     for key in ("executable", "unpacker", "proxy"):
-        if path := getattr(options, key):
+        changes[key] = None
+        if path := _valid(f"submit.{key}", getattr(options, key), values.path):
             changes[key] = _valid(f"submit.{key}", os.path.normpath(base / os.path.expanduser(path)), values.path)
+    if "," in (changes["unpacker"] or ""):
+        raise ConfigError("submit.unpacker: holds a comma, which separates input files")
     for key in ("accounting_group", "accounting_group_user", "oauth_service", "wm_tool", "submission_tool"):
-        _valid(f"submit.{key}", getattr(options, key), values.path)
+        changes[key] = _valid(f"submit.{key}", getattr(options, key), values.path)
     changes["requirements"] = _valid("submit.requirements", options.requirements or None, expression)
     changes["attributes"] = {name: _attribute(name, value) for name, value in options.attributes.items()}
     return replace(options, **changes)
@@ -112,6 +121,8 @@ def _attribute(name: str, value: str | float) -> Any:
         raise ConfigError(f"{where}: not a ClassAd attribute name")
     if _TRACKING_ATTRIBUTE.fullmatch(name):
         raise ConfigError(f"{where}: the agent sets this attribute itself")
+    if isinstance(value, float) and not math.isfinite(value):
+        raise ConfigError(f"{where}: expected a finite number, got {value}")
     return _valid(where, value, expression) if isinstance(value, str) else value
 
 

@@ -34,6 +34,8 @@ def _tidy(value: Any, expected: inspect.Type, where: str) -> Any:
             return [_tidy(item, choice.item_type, f"{where}[{index}]") for index, item in enumerate(items)]
         if isinstance(choice, inspect.EnumType) and isinstance(value, str):
             return _member(value, [member.value for member in choice.cls], where)
+        if isinstance(choice, inspect.IntType | inspect.FloatType | inspect.BoolType) and isinstance(value, str):
+            return value.strip()
     return value
 
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TextIO
 from wmcore_lite.errors import InvalidJobError
 from wmcore_lite.jobs.job import Job
 from wmcore_lite.jobs.parsing import MAX_NESTING, JobParser, stated_id
+from wmcore_lite.jobs.values import shown_key
 
 MAX_JOB_LENGTH = 1_000_000
 
@@ -51,7 +52,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(merged) < len(pairs):
         for key, value in pairs:
             if merged[key] != value:
-                raise InvalidJobError(key[:200], "is given twice with different values")
+                raise InvalidJobError(shown_key(key), "is given twice with different values")
     return merged
 
 

@@ -1,5 +1,6 @@
 """The typed job. Encoded, it is a job dict with WMAgent's keys."""
 
+import functools
 import hashlib
 from typing import Any
 
@@ -10,6 +11,14 @@ from msgspec import field
 ATTEMPT_KEYS = frozenset(
     ("jobid", "runjob_id", "gridid", "bulkid", "status", "globalState", "status_time", "location", "siteName", "custom")
 ) | {"state", "exit_code", "error_code", "reason", "plugin", "site_cms_name", "fwjr"}
+
+
+@functools.lru_cache(maxsize=512)
+def fold_key(key: str) -> str:
+    return key.strip().replace("_", "").lower()
+
+
+_FOLDED_ATTEMPT_KEYS = frozenset(map(fold_key, ATTEMPT_KEYS))
 
 
 class GpuNeeds(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -80,7 +89,8 @@ class Job(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     def fingerprint(self) -> bytes:
         """Equal for the same job, however it was spelled. Stores keep it, so the recipe is part of their format."""
         job = self
-        if not ATTEMPT_KEYS.isdisjoint(self.other):
-            lasting = {key: value for key, value in self.other.items() if key not in ATTEMPT_KEYS}
+        if self.other:
+            folded = ((fold_key(key), self.other[key]) for key in sorted(self.other))
+            lasting = {key: value for key, value in folded if key not in _FOLDED_ATTEMPT_KEYS}
             job = msgspec.structs.replace(self, other=lasting)
         return hashlib.blake2b(msgspec.json.encode(job, order="sorted"), digest_size=12).digest()

@@ -11,7 +11,7 @@ import msgspec
 from wmcore_lite.errors import InvalidJobError, suggestion
 from wmcore_lite.jobs import platforms, task_types, values
 from wmcore_lite.jobs.expressions import expression
-from wmcore_lite.jobs.job import ATTEMPT_KEYS, Job
+from wmcore_lite.jobs.job import ATTEMPT_KEYS, Job, fold_key
 
 MAX_NESTING = 20
 MAX_ID = 2**63 - 1
@@ -46,6 +46,7 @@ _READERS: dict[str, Callable[[object], object]] = {
     **dict.fromkeys(("input_files", "output_files"), values.paths),
 }
 _KEYS = {field.name: field.encode_name for field in msgspec.structs.fields(Job) if field.name in _READERS}
+_DEFAULTS = {field.name: field.default for field in msgspec.structs.fields(Job)}
 _PATHS = ("executable", "cache_dir", "sandbox", "package_dir", "proxy_path")
 _OTHER_WMAGENT_KEYS = ATTEMPT_KEYS | {
     *("task_prio", "userdn", "usergroup", "userrole", "owner", "ownerDN", "ownerGroup", "ownerRole", "jobgroup"),
@@ -55,17 +56,13 @@ _OTHER_WMAGENT_KEYS = ATTEMPT_KEYS | {
 }
 
 
-def _fold(key: str) -> str:
-    return key.strip().replace("_", "").lower()
-
-
-_FIELDS = {_fold(key): name for name, key in _KEYS.items()}
-_KEPT = frozenset(map(_fold, _OTHER_WMAGENT_KEYS))
+_FIELDS = {fold_key(key): name for name, key in _KEYS.items()}
+_KEPT = frozenset(map(fold_key, _OTHER_WMAGENT_KEYS))
 
 
 @functools.lru_cache(maxsize=512)
 def _field_for(key: str) -> str | None:
-    return _FIELDS.get(_fold(key))
+    return _FIELDS.get(fold_key(key))
 
 
 class JobParser:
@@ -92,18 +89,19 @@ class JobParser:
         _anchor_paths(fields, folder)
         if self._sites:
             self._respell_sites(fields)
-        # An empty value equals an absent one, so that both spellings are the same job.
-        return Job(**{name: value for name, value in fields.items() if value not in ((), {})}, other=other)
+        # An empty value or a stated default equals an absent one, so that both spellings are the same job.
+        given = {name: value for name, value in fields.items() if value not in ((), {}, _DEFAULTS[name])}
+        return Job(**given, other=other)
 
     def _kept(self, key: str, value: object) -> object:
-        if key not in self.warnings and _fold(key) not in _KEPT and len(self.warnings) < 100:
+        if key not in self.warnings and fold_key(key) not in _KEPT and len(self.warnings) < 100:
             self.warnings[key] = f"unknown key {key[:200]!r} has no effect{suggestion(key, _KEYS.values())}"
         try:
             return _plain({key: value}, MAX_NESTING)[key]
         except UnicodeError:
-            raise InvalidJobError(ascii(key[:200]).strip("'"), "is not UTF-8 text") from None
+            raise InvalidJobError(values.shown_key(key), "is not UTF-8 text") from None
         except ValueError as error:
-            raise InvalidJobError(key[:200], str(error)) from None
+            raise InvalidJobError(values.shown_key(key), str(error)) from None
 
     def _respell_sites(self, fields: dict[str, Any]) -> None:
         for name in ("possible_sites", "potential_sites"):

@@ -24,6 +24,11 @@ def expected(what: str, value: object) -> ValueError:
     return ValueError(f"expected {what}, got {reprlib.repr(value)}")
 
 
+def shown_key(key: str) -> str:
+    """A user's key as a refusal names it: short, on one line and printable."""
+    return repr(key[:200])[1:-1]
+
+
 def text(value: object) -> str:
     if isinstance(value, bool) or not isinstance(value, str | int | float | PurePath):
         raise expected("text", value)
