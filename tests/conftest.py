@@ -12,9 +12,28 @@ hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis.settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="Count a skipped test as a failure.")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--no-skips") and not item.get_closest_marker("outside_data"):
+        report.outcome, report.longrepr = "failed", f"skipped under --no-skips: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(autouse=True)
+def _no_ambient_agent(monkeypatch):
+    for name in ("WMLITE_STATE", "WMLITE_CONFIG", "WMAGENT_CONFIG"):
+        monkeypatch.delenv(name, raising=False)
+
+
 @pytest.fixture(scope="session")
 def _pool_with_sites():
-    with real_pool.started() as pool:
+    # A slot whose job lacked an output file would otherwise vacate for ten minutes.
+    with real_pool.started("MachineMaxVacateTime=1") as pool:
         yield pool
 
 

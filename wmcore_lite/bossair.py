@@ -115,11 +115,20 @@ class BossAirAPI:
         self, jobs: Jobs, workflowName: str | None = None, killMsg: str | None = None, errorCode: int = codes.KILLED
     ) -> None:
         """Stored first, so it holds through an outage. A job is killed once the scheduler no longer has it."""
-        ids = [stated_attempt(job)[0] for job in jobs or ()]
+        ids = self._current(jobs or ())
         if workflowName is not None:
             ids += self._agent.store.reports.job_ids(workflow=workflowName, states=ACTIVE_STATES)
         removing.order_kill(self._agent, ids, errorCode, killMsg or "It was killed")
         self._cycle(Submitting.NOTHING)
+
+    def _current(self, jobs: Jobs) -> list[int]:
+        """The ids, less those whose dict speaks of a try that its caller has since replaced."""
+        store = self._agent.store
+        stated = [(*stated_attempt(job), job.get("retry_count") is not None) for job in jobs]
+        rows = list(store.reports.jobs(ids=[number for number, _, _ in stated]))
+        profiles = store.profiles.get(row.profile for row in rows)
+        tries = {row.id: row.retry_count for row in rows if profiles[row.profile].by_caller}
+        return [number for number, count, given in stated if not given or count >= tries.get(number, 0)]
 
     def _cycle(self, submitting: Submitting) -> None:
         for name, problem in run_cycle(self._agent, submitting).problems.items():

@@ -15,7 +15,7 @@ def with_retries(call: Callable[[], T], sleep: Callable[[float], None]) -> T:
     return tenacity.Retrying(
         retry=tenacity.retry_if_exception_type(SchedulerError),
         stop=tenacity.stop_after_attempt(3) | tenacity.stop_after_delay(15),
-        wait=tenacity.wait_exponential_jitter(initial=0.2, jitter=0.1),
+        wait=tenacity.wait_exponential(multiplier=0.2) + tenacity.wait_random(0, 0.1),
         sleep=sleep,
         reraise=True,
     )(call)

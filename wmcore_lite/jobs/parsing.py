@@ -85,6 +85,7 @@ class JobParser:
                 _read(name, value, fields)
             else:
                 other[str(key)] = self._kept(str(key), value)
+        _read_wmbs_names(other, fields)
         _check(fields)
         _anchor_paths(fields, folder)
         if self._sites:
@@ -118,6 +119,13 @@ def _read(name: str, value: object, fields: dict[str, Any]) -> None:
         raise InvalidJobError(_KEYS[name], str(error)) from None
     if fields.setdefault(name, clean) != clean:
         raise InvalidJobError(_KEYS[name], "is given twice, in two spellings, with different values")
+
+
+def _read_wmbs_names(other: Mapping[str, Any], fields: dict[str, Any]) -> None:
+    """WMBS, like our own reports, says `workflow` and `task`. Elsewhere in WMAgent these keys hold ids."""
+    for key, value in other.items():
+        if (name := fold_key(key)) in ("workflow", "task") and name not in fields and isinstance(value, str):
+            _read(name, value, fields)
 
 
 def _plain(value: Any, depth: int) -> Any:

@@ -1,0 +1,37 @@
+# Each target sets up what it needs in .venv, with no root. Only test-real and bench start a scheduler.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test test-real lint clean
+
+demo: $(VENV)/.installed
+	rm -rf .demo
+	$(BIN)/wmlite --state .demo --config etc/demo/config.toml run etc/demo/jobs.jsonl
+	@cat .demo/jobs/0/*/primes.txt
+
+test: $(VENV)/.installed-test
+	$(BIN)/pytest -n auto
+
+test-real: $(VENV)/.installed-test
+	$(BIN)/pytest -m real $(PYTEST_FLAGS)
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+clean:
+	rm -rf $(VENV) .demo build dist
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: setup.cfg | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+$(VENV)/.installed-%: setup.cfg | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	@touch $@

@@ -1,0 +1,62 @@
+import pytest
+
+from tests.desk import SITES, Desk
+from wmcore_lite.shim import installed
+
+REAL = pytest.param("real", marks=pytest.mark.real)
+LOCAL = '[backends.main]\nplugin = "local"\n' + "".join(
+    f'[[backends.main.machines]]\nsite = "{site}"\ncores = {cores}\n' for site, cores in SITES.items()
+)
+
+
+@pytest.fixture
+def pool():
+    with installed(runtime="30") as pool:
+        yield pool
+
+
+@pytest.fixture
+def bare(pool, tmp_path):
+    """The shim with no machines."""
+    return Desk(tmp_path, pool)
+
+
+@pytest.fixture
+def fake(bare):
+    """The shim with the real pool's three sites."""
+    for site, cores in SITES.items():
+        bare.pool.add_site(site, cores)
+    return bare
+
+
+@pytest.fixture
+def real(condor, tmp_path):
+    return Desk(tmp_path)
+
+
+@pytest.fixture
+def real_idle(idle_condor, tmp_path):
+    return Desk(tmp_path)
+
+
+@pytest.fixture
+def local(tmp_path):
+    return Desk(tmp_path, backends=LOCAL)
+
+
+@pytest.fixture(params=["shim", REAL])
+def idle(request):
+    """Jobs stay in the queue."""
+    return request.getfixturevalue({"shim": "bare", "real": "real_idle"}[request.param])
+
+
+@pytest.fixture(params=["shim", REAL])
+def desk(request):
+    """Jobs start and end."""
+    return request.getfixturevalue({"shim": "fake", "real": "real"}[request.param])
+
+
+@pytest.fixture(params=["local", REAL])
+def executing(request):
+    """Payloads really run."""
+    return request.getfixturevalue(request.param)
