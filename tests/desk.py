@@ -19,6 +19,10 @@ FOREVER = 1000 * DAY
 ON_HTCONDOR = '[backends.main]\nplugin = "htcondor"\n'
 
 
+class Crash(BaseException):
+    """Stands for the death of the process: nothing catches it."""
+
+
 class Desk:
     def __init__(self, folder, pool=None, backends=ON_HTCONDOR):
         """`pool` is the installed shim, where there is one."""
@@ -28,7 +32,8 @@ class Desk:
         self.configure("")
 
     def configure(self, text):
-        (self.state / "config.toml").write_text(f"{text}\n{self.backends}")
+        (self.state / "config.new").write_text(f"{text}\n{self.backends}")
+        (self.state / "config.new").replace(self.state / "config.toml")
 
     def wmlite(self, *arguments, status=0):
         result = CliRunner().invoke(main, ["--state", str(self.state), *map(str, arguments)], catch_exceptions=False)
@@ -71,6 +76,8 @@ class Desk:
     def cycle(self, times=1, status=0):
         """On the shim, a minute passes before each."""
         for _ in range(times):
+            if self.pool:
+                self.pool.advance(60)
             self.wmlite("poll", "--once", status=status)
 
     def jobs(self, *keys):
@@ -116,6 +123,21 @@ class Desk:
 
     def by_hand(self, action, number):
         htcondor2.Schedd().act(action, f"WMAgent_JobID == {number} && {self.mine}")
+
+    def sites(self):
+        """DESIRED_Sites by job id."""
+        return self.queue("DESIRED_Sites")
+
+    def listed(self, constraint="true"):
+        return len(htcondor2.Schedd().query(f"({constraint}) && {self.mine}", ["ProcId"]))
+
+    def spy(self, monkeypatch, name):
+        """The arguments of each later call of that name, on either kind of schedd."""
+        calls, method = [], getattr(htcondor2.Schedd, name)
+        monkeypatch.setattr(
+            htcondor2.Schedd, name, lambda schedd, *given: calls.append(given) or method(schedd, *given)
+        )
+        return calls
 
     def calls(self, name):
         return sum(call.name == name for call in self.pool.calls)

@@ -31,6 +31,18 @@ class CondorPool:
         return subprocess.run([SCRIPT, "exec", self.folder, *command], capture_output=True, text=True, check=False)
 
     @contextlib.contextmanager
+    def schedd_stopped(self):
+        assert self.tool("condor_off", "-fast", "-schedd").returncode == 0
+        try:
+            wait_until(lambda: not self.answers())
+            yield
+        finally:
+            wait_until(lambda: self.tool("condor_on", "-schedd") and self.answers(), pause=0.5)
+
+    def answers(self):
+        return self.tool("condor_q", "-totals").returncode == 0
+
+    @contextlib.contextmanager
     def selected(self):
         """Point the bindings, here and in child processes, at this pool; leave its queue empty."""
         before = os.environ["CONDOR_CONFIG"]

@@ -6,16 +6,18 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
-from wmcore_lite.agent import intake, removing
+from wmcore_lite.agent import intake, job_controls, site_controls
+from wmcore_lite.agent.changes import apply_now, changing
 from wmcore_lite.agent.core import Agent
-from wmcore_lite.agent.cycle import Submitting, run_cycle
+from wmcore_lite.agent.cycle import CycleReport, Submitting, run_cycle
 from wmcore_lite.agent.job_dicts import GLOBAL_STATES, job_dicts, run_record
 from wmcore_lite.batches import batches
-from wmcore_lite.config.schema import Config
-from wmcore_lite.errors import InvalidJobError
-from wmcore_lite.jobs import codes
+from wmcore_lite.config.schema import Config, SiteState
+from wmcore_lite.config.wmagent import from_wmagent
+from wmcore_lite.errors import InvalidJobError, UsageError
+from wmcore_lite.jobs import codes, values
 from wmcore_lite.jobs.job import Job
-from wmcore_lite.jobs.parsing import JobParser, stated_attempt
+from wmcore_lite.jobs.parsing import MAX_PRIORITY, JobParser, stated_attempt
 from wmcore_lite.jobs.states import ACTIVE_STATES, State
 
 log = logging.getLogger(__name__)
@@ -25,9 +27,9 @@ Jobs = Iterable[Mapping[str, Any]]
 
 
 class BossAirAPI:
-    def __init__(self, config: Config, insertStates: bool = False) -> None:
-        """`insertStates` is accepted for WMAgent's callers, and has nothing to do."""
-        self._agent = Agent(config)
+    def __init__(self, config: Config | object, insertStates: bool = False) -> None:
+        """`config` may be WMAgent's configuration object. `insertStates` is for WMAgent's callers, and does nothing."""
+        self._agent = Agent(config if isinstance(config, Config) else from_wmagent(config))
         self._parser = JobParser(self._agent.config.sites)
 
     def submit(self, jobs: Jobs, info: object = None) -> tuple[list[JobDict], list[JobDict]]:
@@ -40,7 +42,7 @@ class BossAirAPI:
                 index for (index, _), got in zip(batch, outcomes, strict=True) if got is intake.Intake.CONFLICT
             )
             refusals |= dict.fromkeys(conflicts, f"id: {intake.ID_TAKEN}; a next try needs a higher retry_count")
-        self._cycle(Submitting.CALLERS_JOBS)
+        _log_problems(run_cycle(self._agent, Submitting.CALLERS_JOBS))
         rows = {row.id: row for row in self._agent.store.reports.jobs(ids=(job.id for job in parsed.values()))}
         successes: list[JobDict] = []
         failures: list[JobDict] = []
@@ -70,7 +72,7 @@ class BossAirAPI:
 
     def track(self, runJobIDs: Iterable[int] | None = None, wmbsIDs: Iterable[int] | None = None) -> list[JobDict]:
         """The active jobs. While a scheduler does not answer, they are as it last told."""
-        self._cycle(Submitting.CALLERS_JOBS)
+        _log_problems(run_cycle(self._agent, Submitting.CALLERS_JOBS))
         rows = self._agent.store.reports.jobs(ids=list(wmbsIDs or ()) or None, states=ACTIVE_STATES)
         attempts = set(runJobIDs or ())
         return job_dicts(self._agent, (row for row in rows if not attempts or row.attempt in attempts))
@@ -115,11 +117,43 @@ class BossAirAPI:
         self, jobs: Jobs, workflowName: str | None = None, killMsg: str | None = None, errorCode: int = codes.KILLED
     ) -> None:
         """Stored first, so it holds through an outage. A job is killed once the scheduler no longer has it."""
-        ids = self._current(jobs or ())
-        if workflowName is not None:
-            ids += self._agent.store.reports.job_ids(workflow=workflowName, states=ACTIVE_STATES)
-        removing.order_kill(self._agent, ids, errorCode, killMsg or "It was killed")
-        self._cycle(Submitting.NOTHING)
+        agent, ids, reason = self._agent, self._current(jobs or ()), killMsg or "It was killed"
+        with changing(agent, f"BossAirAPI.kill {workflowName or ''}".strip(), killMsg) as change:
+            job_controls.kill_jobs(agent, change, ids, errorCode, reason)
+            if workflowName is not None:
+                job_controls.kill_workflow(agent, change, workflowName, errorCode, reason, everything=False)
+        _log_problems(apply_now(agent))
+
+    def updateJobInformation(
+        self,
+        workflow: str,
+        task: str | None = None,
+        *,
+        requestPriority: int | str | None = None,
+        taskPriority: int | str | None = None,
+    ) -> None:
+        """`requestPriority` is for the whole workflow, and `taskPriority` for that task of it."""
+        if taskPriority is not None and task is None:
+            raise UsageError("taskPriority needs a task")
+        agent, asked = self._agent, f"BossAirAPI.updateJobInformation {workflow} {requestPriority}"
+        with changing(agent, asked):
+            if requestPriority is not None:
+                job_controls.set_priority(agent, workflow, _whole("requestPriority", requestPriority, MAX_PRIORITY))
+            if task is not None and taskPriority is not None:
+                job_controls.set_task_priority(agent, workflow, task, _whole("taskPriority", taskPriority, 200))
+        _log_problems(apply_now(agent))
+
+    def updateSiteInformation(self, jobs: Jobs, siteName: str, excludeSite: bool) -> list[JobDict]:
+        """Make the site Down or Normal. Returns those of `jobs` that have not started and now have no site."""
+        agent, state = self._agent, SiteState.DOWN if excludeSite else SiteState.NORMAL
+        given = [(stated_attempt(job)[0], dict(job)) for job in jobs or ()]
+        (site,) = site_controls.resolve_sites(agent, [siteName], new=True)
+        with changing(agent, f"BossAirAPI.updateSiteInformation {site} {state}") as change:
+            site_controls.set_state(agent, change, site, state)
+        _log_problems(apply_now(agent))
+        unstarted = agent.store.reports.job_ids(ids=[n for n, _ in given], states=[State.WAITING, State.PENDING])
+        profiles, steering = agent.store.jobs.profiles_of(unstarted), agent.steering()
+        return [job for n, job in given if n in profiles and steering.settings(profiles[n]).sites.nowhere]
 
     def _current(self, jobs: Jobs) -> list[int]:
         """The ids, less those whose dict speaks of a try that its caller has since replaced."""
@@ -130,10 +164,6 @@ class BossAirAPI:
         tries = {row.id: row.retry_count for row in rows if profiles[row.profile].by_caller}
         return [number for number, count, given in stated if not given or count >= tries.get(number, 0)]
 
-    def _cycle(self, submitting: Submitting) -> None:
-        for name, problem in run_cycle(self._agent, submitting).problems.items():
-            log.warning("%s: %s; a later call will settle it", name, problem)
-
     def close(self) -> None:
         self._agent.close()
 
@@ -142,3 +172,15 @@ class BossAirAPI:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _log_problems(report: CycleReport) -> None:
+    for name, problem in report.problems.items():
+        log.warning("%s: %s; a later call will settle it", name, problem)
+
+
+def _whole(name: str, value: object, bound: int) -> int:
+    try:
+        return values.whole(-bound, bound)(value)
+    except ValueError as error:
+        raise UsageError(f"{name}: {error}") from None

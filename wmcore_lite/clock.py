@@ -7,6 +7,8 @@ class Clock:
     """The wall clock. A simulated backend brings a subclass, which the agent then shares."""
 
     virtual = False
+    # False where a test moves the clock, and a single cycle only follows it.
+    moves_with_cycles = False
 
     def now(self) -> float:
         return time.time()

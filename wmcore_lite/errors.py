@@ -35,8 +35,8 @@ class InvalidJobError(WmliteError):
         self.problem = problem
 
 
-def suggestion(word: str, known: Iterable[str]) -> str:
+def suggestion(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
     """The end of a message about a mistyped name; empty when nothing is near."""
     by_folded = {name.casefold(): name for name in known}
-    nearest = difflib.get_close_matches(word[:200].casefold(), by_folded, n=1)
+    nearest = difflib.get_close_matches(word[:200].casefold(), by_folded, n=1, cutoff=cutoff)
     return f"; did you mean {by_folded[nearest[0]]}?" if nearest else ""

@@ -12,7 +12,7 @@ from wmcore_lite.clock import Clock
 from wmcore_lite.jobs.job import Job
 from wmcore_lite.parameters.options import SubmitOptions
 from wmcore_lite.parameters.payload import Payload
-from wmcore_lite.parameters.settings import Settings
+from wmcore_lite.parameters.settings import NO_ASPECT, Aspect, Settings
 
 
 class Status(StrEnum):
@@ -74,7 +74,11 @@ Receipt = Accepted | Refused | Deferred
 
 
 class Observation(msgspec.Struct, frozen=True, kw_only=True, gc=False):
-    """`since` is when the status began. `by_person` and `limit` say why the job is held or was stopped."""
+    """`since` is when the status began. `by_person` and `limit` say why the job is held or was stopped.
+
+    `by_agent` is whether a removal was this plugin's own; None if it cannot tell. A held job has an exit code or a
+    signal only if its payload has ended and a release would not help.
+    """
 
     token: str
     status: Status
@@ -86,6 +90,7 @@ class Observation(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     signal: int | None = None
     reason: str | None = None
     by_person: bool = False
+    by_agent: bool | None = None
     limit: Limit | None = None
 
 
@@ -106,6 +111,22 @@ class TrackResult(msgspec.Struct, frozen=True):
     observations: Sequence[Observation]
     cursor: str | None = None
     problem: str | None = None
+
+
+class Edit(msgspec.Struct, frozen=True, kw_only=True):
+    """Give the attempts these `aspects` of `settings`. `before` is what they have, if that is certain."""
+
+    attempts: Sequence[Attempt]
+    settings: Settings
+    aspects: Aspect
+    before: Settings | None = None
+
+
+class Capacity(msgspec.Struct, frozen=True):
+    """How many jobs the scheduler takes, and how many of those are taken, by this agent or by others."""
+
+    limit: int
+    used: int = 0
 
 
 class Obstacle(msgspec.Struct, frozen=True):
@@ -134,6 +155,10 @@ class Plugin(abc.ABC):
     """A scheduler. A verb that gets no answer raises SchedulerError, and the core calls it again in a later cycle."""
 
     options_type: ClassVar[type[msgspec.Struct]] = NoOptions
+    # What it can change in a job that is pending, and in one that has started.
+    # For any other change, a pending job is withdrawn and sent again.
+    edits: ClassVar[Aspect] = NO_ASPECT
+    edits_started: ClassVar[Aspect] = NO_ASPECT
 
     def __init__(self, context: PluginContext) -> None:
         """Must not need the scheduler to be up."""
@@ -164,8 +189,20 @@ class Plugin(abc.ABC):
     def kill(self, attempts: Sequence[Attempt]) -> None:
         """Ask for removal. The core repeats this until `track` shows that they have gone."""
 
-    def capacity(self) -> int | None:
-        """How many more jobs the scheduler takes; None if it has no limit."""
+    def withdraw(self, attempts: Sequence[Attempt]) -> None:
+        """Remove only those that are still pending. This default can hit one that has started since `track`."""
+        self.kill(attempts)
+
+    def updateSiteInformation(self, edits: Sequence[Edit]) -> Iterable[str]:
+        """Change the sites. Returns the tokens that it could not reach, which the core offers again."""
+        return self.updateJobInformation(edits)
+
+    def updateJobInformation(self, edits: Sequence[Edit]) -> Iterable[str]:
+        """The same for priority and resources."""
+        return [attempt.token for edit in edits for attempt in edit.attempts]
+
+    def capacity(self) -> Capacity | None:
+        """None if the scheduler has no limit."""
         return None
 
     def explain(self, attempts: Sequence[Attempt]) -> Mapping[str, Obstacle]:

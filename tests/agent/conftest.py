@@ -10,9 +10,10 @@ LOCAL = '[backends.main]\nplugin = "local"\n' + "".join(
 
 
 @pytest.fixture
-def pool():
+def pool(monkeypatch):
     with installed(runtime="30") as pool:
         yield pool
+        monkeypatch.undo()  # A test's own patches of the bindings lie on top of the shim's.
 
 
 @pytest.fixture

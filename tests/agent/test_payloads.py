@@ -111,3 +111,10 @@ def test_a_schedd_is_found_by_name(condor, tmp_path):
     assert desk.jobs("state") == {1: "succeeded"}
     other = Desk(tmp_path / "other", backends=f'{ON_HTCONDOR}schedd = "absent@localdomain"')
     assert "absent@localdomain" in other.run(other.job(1), status=3).stderr
+
+
+@pytest.mark.parametrize(("exit_code", "error_code"), [(3, 3), (0, 71306)])
+def test_a_job_held_for_a_missing_output_fails_without_waiting(executing, exit_code, error_code):
+    executing.configure("[retry]\nmax_retries = 0")
+    executing.run(executing.job(1, exit_code=exit_code, output_files=["never-made"]), status=1)
+    assert executing.jobs("state", "exit_code", "error_code") == {1: ("failed", exit_code, error_code)}

@@ -59,3 +59,20 @@ def test_processes_that_add_the_same_jobs_at_once_store_each_once(tmp_path):
     file = desk.file({"id": n} for n in range(1, 6001))
     outputs = [process.communicate()[0] for process in [desk.spawn("add", file) for _ in range(3)]]
     assert sum(int(text.split()[1].replace(",", "")) for text in outputs) == desk.count("waiting") == 6000
+
+
+def test_the_poller_follows_its_config_and_outlives_a_broken_one(tmp_path):
+    desk = Desk(tmp_path, backends=SIM)
+    quick = "[agent]\npoll_interval = 0.05\n"
+    desk.configure(quick + "[submit]\nmax_jobs_per_cycle = 0")
+    desk.add({"id": 1})
+    with desk.spawn("poll") as poller:
+        try:
+            assert "polls every" in poller.stdout.readline()
+            desk.configure(quick + "[submitt]")
+            assert next(line for line in poller.stdout if "did you mean submit?" in line)
+            desk.configure(quick)
+            wait_until(lambda: desk.count("waiting") == 0)
+        finally:
+            poller.terminate()
+    assert poller.returncode == 0

@@ -2,7 +2,7 @@ import classad2
 import htcondor2
 import pytest
 
-from tests.desk import CERN, FOREVER, Desk, evaluated
+from tests.desk import CERN, FOREVER, Crash, Desk, evaluated
 
 GPU_JOB = {
     "requiresGPU": "required",
@@ -13,10 +13,6 @@ OF_THE_SUBMISSION = {
     *("ClusterId", "ProcId", "GlobalJobId", "QDate", "EnteredCurrentStatus", "ServerTime", "TotalSubmitProcs"),
     *("WMLite_Token", "WMLite_Store", "AutoClusterId", "AutoClusterAttrs"),
 }
-
-
-class Crash(BaseException):
-    """Stands for the death of the process: nothing catches it."""
 
 
 def test_jobs_committed_by_a_submit_that_raised_are_tracked_and_not_sent_again(fake):
@@ -174,5 +170,5 @@ def test_rendered_jobs_are_accepted_by_condor_submit_and_share_nothing(real_idle
 
     alone, after = submitted(plain), submitted(special, plain)
     differing = {key for key in {*alone, *after} - OF_THE_SUBMISSION if evaluated(alone, key) != evaluated(after, key)}
-    assert differing == set()
+    assert differing <= {"ImageSize", "ImageSize_RAW"}  # HTCondor's own guess, which it makes once for each file.
     assert repr(alone["Requirements"]) == repr(after["Requirements"])

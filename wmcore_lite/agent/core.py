@@ -1,5 +1,6 @@
 """The agent of one state folder: its config, store, backends and clock."""
 
+from collections.abc import Collection
 from types import TracebackType
 from typing import Any, Self
 
@@ -8,10 +9,12 @@ from msgspec.structs import replace
 from wmcore_lite.agent.backend import Backend
 from wmcore_lite.clock import Clock
 from wmcore_lite.config.loading import plugin_name, plugin_options
-from wmcore_lite.config.schema import DEFAULT_BACKEND, Config
+from wmcore_lite.config.schema import DEFAULT_BACKEND, Config, SiteState
 from wmcore_lite.discovery import load_plugin
 from wmcore_lite.errors import ConfigError
 from wmcore_lite.plugin import Plugin, PluginContext
+from wmcore_lite.policy.controls import SiteChange
+from wmcore_lite.policy.sites import Site
 from wmcore_lite.policy.steering import Steering
 from wmcore_lite.store import Store
 
@@ -28,7 +31,22 @@ class Agent:
         except ConfigError:
             self.store.close()
             raise
-        self.name = config.agent.name or f"wmlite-{self.store.id}"
+        self._steering: dict[int, Steering] = {}
+        self.store.on_rollback.append(self._steering.clear)
+
+    @property
+    def name(self) -> str:
+        return self.config.agent.name or f"wmlite-{self.store.id}"
+
+    def reconfigure(self, config: Config) -> bool:
+        """Whether anything differs. The state folder stays the same."""
+        config = replace(config, backends=self._agreed_backends(config, None), state=self.config.state)
+        if config == self.config:
+            return False
+        self._close_plugins()
+        self._steering.clear()
+        self.config = config
+        return True
 
     def _agreed_backends(self, config: Config, asked: str | None) -> dict[str, dict[str, Any]]:
         """A config that names no backend means those of the last one that did, never a switch to the default."""
@@ -82,7 +100,25 @@ class Agent:
         return [self.backend(name) for name in self.config.backends]
 
     def steering(self) -> Steering:
-        return Steering(self.config)
+        if self.store.controls.version() not in self._steering:
+            controls = self.store.controls.load()
+            self._steering.clear()
+            self._steering[controls.version] = Steering(self.config, controls)
+        return next(iter(self._steering.values()))
+
+    def note_site_changes(self, opened: Collection[str] = ()) -> None:
+        """Record when each state in force began. `opened` are sites that were just told to be Normal."""
+
+        def changed() -> list[Site]:
+            sites = self.steering().sites.values()
+            return [site for site in sites if site.state is not site.change.state or site.name in opened]
+
+        if changed():
+            with self.store.transaction():
+                for site in changed():
+                    since = site.change.since if site.state is site.change.state else self.clock.now()
+                    version = self.store.controls.advance() if site.state is SiteState.NORMAL else site.change.opened
+                    self.store.controls.put("site_changes", site.name, SiteChange(site.state, since, version))
 
     def skip(self, at_least: float, at_most: float) -> None:
         """Let virtual time pass on every simulated backend."""
@@ -92,9 +128,12 @@ class Agent:
         for backend in self.backends()[1:]:
             backend.plugin.clock.skip(passed, passed)
 
+    def _close_plugins(self) -> None:
+        while self._plugins:
+            self._plugins.popitem()[1].close()
+
     def close(self) -> None:
-        for plugin in self._plugins.values():
-            plugin.close()
+        self._close_plugins()
         self.store.close()
 
     def __enter__(self) -> Self:

@@ -7,9 +7,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from wmcore_lite.agent import intake, planning, removing, sending, tracking
+from wmcore_lite.agent import editing, intake, planning, removing, sending, stranded, tracking
 from wmcore_lite.agent.backend import Backend
 from wmcore_lite.agent.core import Agent
+from wmcore_lite.agent.survey import survey
 from wmcore_lite.batches import batches
 from wmcore_lite.errors import BusyError, SchedulerError, StoreError, WmliteError
 from wmcore_lite.plugin import Accepted, Deferred
@@ -27,7 +28,10 @@ class Submitting(Enum):
 
 @dataclass
 class CycleReport:
+    """`unedited` counts the live attempts that an edit missed, since the scheduler does not list them yet."""
+
     submitted: int = 0
+    unedited: int = 0
     problems: dict[str, WmliteError] = field(default_factory=dict)
 
 
@@ -36,12 +40,14 @@ def run_cycle(
 ) -> CycleReport:
     """A backend's trouble goes into the report. Only trouble with the store is raised."""
     report = CycleReport()
+    agent.note_site_changes()
     for backend in agent.backends():
         try:
             with backend.locked(LOCK_WAIT_SECONDS):
                 _Turn(agent, backend, report, stopping).take(submitting)
         except BusyError as error:
             report.problems[backend.name] = error
+    stranded.fail_stranded(agent)
     if submitting is Submitting.ALL:
         agent.store.remember("cycle_ended_at", time.time())
     return report
@@ -55,16 +61,21 @@ class _Turn:
     backend: Backend
     report: CycleReport
     stopping: Callable[[], bool]
+    steered_at_version: int = -1
+    missed: set[str] = field(default_factory=set)
 
     def take(self, submitting: Submitting) -> None:
-        name = self.backend.name
         # Recovery needs the scheduler's records too, and the rest can go on without those.
         self._guarded(lambda: tracking.recover(self.backend))
-        self._guarded(lambda: self._reconcile(submitting))
-        problem = self.report.problems.get(name)
-        self.agent.store.backends.save_health(name, str(problem) if problem else None, self.backend.clock.now())
+        if self._reconcile() and submitting is not Submitting.NOTHING:
+            self._guarded(lambda: self._submit(callers_only=submitting is Submitting.CALLERS_JOBS))
+            self._catch_up()
+        self.report.unedited += len(self.agent.store.attempts.by_token(self.missed))
+        problem = self.report.problems.get(self.backend.name)
+        now = self.backend.clock.now()
+        self.agent.store.backends.save_health(self.backend.name, str(problem) if problem else None, now)
 
-    def _guarded(self, step: Callable[[], None]) -> None:
+    def _guarded(self, step: Callable[[], None]) -> bool:
         try:
             step()
         except StoreError:
@@ -74,29 +85,60 @@ class _Turn:
         except Exception as error:  # A fault in one plugin must stop neither the loop nor the other backends.
             log.exception("%s: unexpected error", self.backend.name)
             self.report.problems[self.backend.name] = SchedulerError(f"{type(error).__name__}: {error}")
+        else:
+            return True
+        return False
 
-    def _reconcile(self, submitting: Submitting) -> None:
-        self._track()
-        if removing.remove_ordered(self.backend):
-            self._track()
+    def _reconcile(self) -> bool:
+        """Whether the scheduler answered."""
+        self.steered_at_version = self.agent.store.controls.version()
+        if not self._guarded(self._track):
+            return False
+        self._guarded(self._steer)
+        self._guarded(self._remove)
         intake.start_successors(self.agent)
-        if submitting is not Submitting.NOTHING:
-            self._submit(callers_only=submitting is Submitting.CALLERS_JOBS)
+        return True
+
+    def _overtaken(self) -> bool:
+        return self.agent.store.controls.version() != self.steered_at_version
+
+    def _catch_up(self) -> bool:
+        """Apply what an operator asked for during a submit, since their own command cannot get the lock."""
+        return not self._overtaken() or self._reconcile()
 
     def _track(self) -> None:
         if problem := tracking.track(self.backend):
             self.report.problems[self.backend.name] = SchedulerError(problem)
 
+    def _steer(self) -> None:
+        steering = self.agent.steering()
+        standings = survey(self.backend, steering)
+        removing.order_removals(self.backend, steering, standings)
+        self.missed = editing.edit(self.backend, standings)
+
+    def _remove(self) -> None:
+        if removing.remove_ordered(self.backend) or self.missed:
+            self._track()
+
     def _submit(self, callers_only: bool) -> None:
-        backend = self.backend
-        backend.store.jobs.end_cool_offs(backend.clock.now())
-        picks = planning.plan(backend, self.agent.steering(), callers_only=callers_only)
-        if (first := next(picks, None)) is None:
-            return
-        limits = [backend.plugin.capacity(), None if callers_only else backend.config.submit.max_jobs_per_cycle]
-        budget = min((max(0, limit) for limit in limits if limit is not None), default=None)
+        self.backend.store.jobs.end_cool_offs(self.backend.clock.now())
+        quota = None if callers_only else self.backend.config.submit.max_jobs_per_cycle
+        before = self.report.submitted
+        while self._submit_as_planned(callers_only, quota and quota - (self.report.submitted - before)):
+            if not self._catch_up():
+                return
+
+    def _submit_as_planned(self, callers_only: bool, quota: int | None) -> bool:
+        """Whether it broke off because the controls changed under the plan."""
+        picks = planning.plan(self.backend, self.agent.steering(), callers_only=callers_only)
+        if quota == 0 or (first := next(picks, None)) is None:
+            return False
+        budget = min((limit for limit in (sending.headroom(self.backend), quota) if limit is not None), default=None)
         for batch in batches(itertools.islice(itertools.chain([first], picks), budget), sending.BATCH):
-            receipts = sending.send(backend, batch)
+            if self._overtaken():
+                return True
+            receipts = sending.send(self.backend, batch)
             self.report.submitted += sum(isinstance(receipt, Accepted) for receipt in receipts)
             if self.stopping() or any(isinstance(receipt, Deferred) for receipt in receipts):
-                return
+                break
+        return False

@@ -1,11 +1,16 @@
 """Stores new jobs."""
 
+import logging
+from collections import defaultdict
 from collections.abc import Sequence
 from enum import Enum, auto
 
 from wmcore_lite.agent.core import Agent
 from wmcore_lite.jobs.job import Job
+from wmcore_lite.jobs.states import State
 from wmcore_lite.policy.profile import Profile, profile_of
+
+log = logging.getLogger(__name__)
 
 # Few enough for one short transaction, so that a poller is never kept waiting.
 BATCH = 5000
@@ -45,7 +50,9 @@ def add_jobs(
                 continue
             known[job.id] = fingerprint
             outcomes.append(Intake.ADDED)
-        store.jobs.insert(_profiled(agent, new, by_caller), now)
+        profiled = _profiled(agent, new, by_caller)
+        store.jobs.insert(profiled, now)
+        _kill_with_their_workflows(agent, profiled)
         store.jobs.queue_successors(successors)
     return outcomes
 
@@ -54,9 +61,21 @@ def start_successors(agent: Agent) -> None:
     if agent.store.jobs.due_successors():  # Looked at first, since a quiet cycle should take no write lock.
         now = agent.clock.now()
         with agent.store.transaction():
-            agent.store.jobs.start_over(_profiled(agent, agent.store.jobs.due_successors(), by_caller=True), now)
+            profiled = _profiled(agent, agent.store.jobs.due_successors(), by_caller=True)
+            agent.store.jobs.start_over(profiled, now)
+            _kill_with_their_workflows(agent, profiled)
 
 
 def _profiled(agent: Agent, jobs: Sequence[Job], by_caller: bool) -> list[tuple[Job, Profile]]:
-    extra_memory = agent.config.submit.extra_memory_per_core
-    return [(job, profile_of(job, extra_memory, by_caller=by_caller)) for job in jobs]
+    extra_memory, site_changes = agent.config.submit.extra_memory_per_core, agent.steering().controls.site_changes
+    return [(job, profile_of(job, extra_memory, site_changes, by_caller=by_caller)) for job in jobs]
+
+
+def _kill_with_their_workflows(agent: Agent, jobs: Sequence[tuple[Job, Profile]]) -> None:
+    steering, doomed = agent.steering(), defaultdict(list)
+    for job, profile in jobs:
+        if kill := steering.kill_of(profile.task):
+            doomed[kill].append(job.id)
+    for kill, ids in doomed.items():
+        log.warning("%d new job(s) killed: their workflow stays killed until `wmlite resubmit --workflow`", len(ids))
+        agent.store.jobs.end_waiting(ids, State.KILLED, kill.code, kill.reason, agent.clock.now())

@@ -6,7 +6,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from wmcore_lite.agent.backend import Backend
+from wmcore_lite.jobs.states import ACTIVE_STATES, State
 from wmcore_lite.parameters.settings import Settings
+from wmcore_lite.policy.profile import Profile
+from wmcore_lite.policy.slots import Occupants, Room
 from wmcore_lite.policy.steering import Steering
 from wmcore_lite.store import Store
 
@@ -20,27 +23,63 @@ class Pick(NamedTuple):
     settings: Settings
 
 
+def room_now(store: Store, steering: Steering) -> Room:
+    # A waiting job has a site only while its submission is unconfirmed, and then it may well be pending.
+    tallies = [tally for tally in store.reports.tallies(ACTIVE_STATES) if tally.site]
+    return Room(steering, (Occupants(t.site, t.task, t.state is State.RUNNING, t.jobs) for t in tallies))
+
+
 def plan(backend: Backend, steering: Steering, *, callers_only: bool) -> Iterator[Pick]:
     """By priority, then retries before first attempts, then id. Jobs are read only as they are taken."""
+    profiles = backend.store.jobs.profiles_with_ready_jobs()
     wanted = {
         number: settings
-        for number, profile in backend.store.jobs.profiles_with_ready_jobs().items()
+        for number, profile in profiles.items()
         if (profile.by_caller or not callers_only)
         and not (settings := steering.settings(profile, backend.name)).sites.nowhere
     }
+    if not wanted:
+        return
+    placer = _Placer(room_now(backend.store, steering))
     by_priority = sorted(wanted, key=lambda number: -wanted[number].priority)
     for _, level in itertools.groupby(by_priority, key=lambda number: wanted[number].priority):
-        profiles = list(level)
+        numbers = [number for number in level if placer.may_fit(profiles[number], wanted[number])]
+        full: set[int] = set()
         for retries in (True, False):
-            for job, number in heapq.merge(*(_ready(backend.store, number, retries) for number in profiles)):
-                yield Pick(job, number, "", wanted[number])
+            for job, number in heapq.merge(*(_ready(backend.store, number, retries, full) for number in numbers)):
+                if (site := placer.place(job, profiles[number], wanted[number])) is None:
+                    full.add(number)
+                else:
+                    yield Pick(job, number, site, wanted[number])
 
 
-def _ready(store: Store, profile: int, retries: bool) -> Iterator[tuple[int, int]]:
+class _Placer:
+    def __init__(self, room: Room) -> None:
+        self._room = room
+        self._fits: dict[tuple[object, ...], bool] = {}
+
+    def may_fit(self, profile: Profile, settings: Settings) -> bool:
+        """Spares reading the jobs of the many profiles that wait for the same full sites."""
+        sites, kind = settings.sites.only, (profile.task.type, settings.priority)
+        if sites is None or profile.by_caller:
+            return True
+        key = (settings.sites, kind)
+        if key not in self._fits:
+            self._fits[key] = any(self._room.at(site, *kind) > 0 for site in sites)
+        return self._fits[key]
+
+    def place(self, job: int, profile: Profile, settings: Settings) -> str | None:
+        if (sites := settings.sites.only) is None:
+            return ""
+        site = self._room.take(sites, profile.task.type, settings.priority, job)
+        return sites[job % len(sites)] if site is None and profile.by_caller else site
+
+
+def _ready(store: Store, profile: int, retries: bool, full: set[int]) -> Iterator[tuple[int, int]]:
     after, size = 0, 32
-    while True:
+    while profile not in full:
         page = store.jobs.ready(profile, retries, after, size)
-        yield from ((job, profile) for job in page)
+        yield from ((job, profile) for job in itertools.takewhile(lambda _: profile not in full, page))
         if len(page) < size:
             return
         after, size = page[-1], min(size * 4, _LARGEST_PAGE)

@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator
 
 from wmcore_lite.agent.core import Agent
 from wmcore_lite.agent.cycle import CycleReport, run_cycle
-from wmcore_lite.errors import StoreError
+from wmcore_lite.config.schema import Config
+from wmcore_lite.errors import ConfigError, StoreError
 from wmcore_lite.locks import file_lock
 
 log = logging.getLogger(__name__)
@@ -43,7 +44,8 @@ def pause(seconds: float, stopping: Callable[[], bool]) -> None:
 
 def poll_once(agent: Agent, stopping: Callable[[], bool] = lambda: False) -> CycleReport:
     interval = agent.config.agent.poll_interval
-    agent.skip(interval, interval)
+    if agent.clock.moves_with_cycles:
+        agent.skip(interval, interval)
     started, last_event = time.monotonic(), agent.store.reports.last_event()
     report = run_cycle(agent, stopping=stopping)
     for name, problem in report.problems.items():
@@ -55,13 +57,23 @@ def poll_once(agent: Agent, stopping: Callable[[], bool] = lambda: False) -> Cyc
     return report
 
 
-def poll_until_stopped(agent: Agent, stopping: Callable[[], bool]) -> None:
+def poll_until_stopped(agent: Agent, read_config: Callable[[], Config], stopping: Callable[[], bool]) -> None:
     log.info("agent %s polls every %g s", agent.name, agent.config.agent.poll_interval)
     while not stopping():
         next_cycle = time.monotonic() + agent.config.agent.poll_interval
         try:
+            _follow_config(agent, read_config)
             poll_once(agent, stopping)
         except StoreError as error:
             log.error("%s", error)
         pause(next_cycle - time.monotonic(), stopping)
     log.info("stopped; jobs in a scheduler go on")
+
+
+def _follow_config(agent: Agent, read_config: Callable[[], Config]) -> None:
+    """Commands read the file afresh, and a poller that did not would undo their edits."""
+    try:
+        if agent.reconfigure(read_config()):
+            log.info("the config has changed, and is now in force")
+    except ConfigError as error:
+        log.error("%s; going on with the config as it was", error)

@@ -1,27 +1,104 @@
-"""Takes jobs out of a scheduler."""
+"""Takes jobs out of a scheduler. The order is stored first, and repeated until the job is seen to be gone."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from wmcore_lite.agent.backend import Backend
-from wmcore_lite.agent.core import Agent
-from wmcore_lite.jobs.states import State
-from wmcore_lite.plugin import Status
+from wmcore_lite.agent.survey import STARTED, Standing
+from wmcore_lite.config.schema import SiteState
+from wmcore_lite.jobs import codes
+from wmcore_lite.plugin import Limit, Status
 from wmcore_lite.policy.endings import Ending, Verdict
+from wmcore_lite.policy.steering import Steering
+from wmcore_lite.policy.stranding import no_site_reason
+from wmcore_lite.policy.timeouts import Timeouts, in_words
+from wmcore_lite.store.attempts import LiveAttempt
+
+Order = tuple[LiveAttempt, Ending]
 
 
-def order_kill(agent: Agent, job_ids: Sequence[int], code: int, reason: str) -> int:
-    """Store the wish. A job that a scheduler has, or may have, is killed once it is seen to be gone."""
-    store, now = agent.store, agent.clock.now()
-    with store.transaction():
-        store.jobs.drop_successors(job_ids)
-        at_once = store.jobs.end_waiting(job_ids, State.KILLED, code, reason, now)
-        return at_once + store.attempts.order(job_ids, Ending(Verdict.KILL, reason, code))
+def order_removals(backend: Backend, steering: Steering, standings: Sequence[Standing]) -> None:
+    """Call it just after tracking. A withdrawal that is no longer wanted, and did not happen, is taken back."""
+    orders = [*_aborted(backend, steering), *_misplaced(backend, steering, standings), *_late(backend, standings)]
+    # For one attempt, the job's own failure outranks a withdrawal, and otherwise the first order stands.
+    wanted: dict[int, Order] = {}
+    for live, ending in sorted(orders, key=lambda order: order[1].verdict is Verdict.REQUEUE):
+        wanted.setdefault(live.id, (live, ending))
+    attempts = backend.store.attempts
+    changes: list[tuple[LiveAttempt, Ending | None]] = [
+        (live, ending) for live, ending in wanted.values() if live.ordered != ending and _revocable(live)
+    ]
+    changes += [
+        (live, None)
+        for live in attempts.ordered(backend.name)
+        if live.id not in wanted and _revocable(live) and live.status is not Status.LEAVING and not live.absent_since
+    ]
+    if changes:
+        attempts.reorder(changes)
+
+
+def _revocable(live: LiveAttempt) -> bool:
+    return live.ordered is None or live.ordered.verdict is Verdict.REQUEUE
+
+
+def _aborted(backend: Backend, steering: Steering) -> Iterator[Order]:
+    if sites := [name for name, site in steering.sites.items() if site.state is SiteState.ABORTED]:
+        for live in backend.store.groups.running_at(backend.name, sites):
+            yield live, Ending(Verdict.REQUEUE, f"It was stopped, since {live.site} is Aborted")
+
+
+def _misplaced(backend: Backend, steering: Steering, standings: Sequence[Standing]) -> Iterator[Order]:
+    for standing in standings:
+        if standing.group.status is not Status.PENDING:
+            continue
+        if standing.wanted.sites.nowhere:
+            stranded = steering.settings(standing.profile).sites.nowhere
+            reason = no_site_reason(steering.blocks(standing.profile)) if stranded else "It moves to another backend"
+        elif standing.drift and standing.drift & ~backend.plugin.edits:
+            reason = "It is sent again, since its scheduler cannot make this change in place"
+        else:
+            continue
+        ending = Ending(Verdict.REQUEUE, reason, if_pending=True)
+        yield from ((live, ending) for live in backend.store.groups.members(standing.group))
+
+
+def _late(backend: Backend, standings: Sequence[Standing]) -> Iterator[Order]:
+    timeouts, now = Timeouts(backend.config), backend.clock.now()
+    least = {Status.PENDING: timeouts.least_pending, Status.HELD: timeouts.least_held}
+    least |= dict.fromkeys(STARTED, timeouts.least_running)
+    for standing in standings:
+        group = standing.group
+        if group.oldest is None or group.status not in least or now - group.oldest < least[group.status]:
+            continue
+        patience = timeouts.pending(standing.wanted.sites) if group.status is Status.PENDING else least[group.status]
+        for live in backend.store.groups.members(group, since_before=now - patience):
+            if ending := _timeout(live, standing, timeouts, now - (live.since or now)):
+                yield live, ending
+
+
+def _timeout(live: LiveAttempt, standing: Standing, timeouts: Timeouts, age: float) -> Ending | None:
+    if live.status is Status.PENDING:
+        reason = f"It was pending for over {in_words(timeouts.pending(standing.wanted.sites))}, and is sent again"
+        return Ending(Verdict.REQUEUE, reason, codes.PENDING_TIMEOUT, if_pending=True)
+    if live.status is Status.HELD:
+        if live.by_person or age < (limit := timeouts.held(live.site)):
+            return None
+        reason = f"Batch job {live.batch_id} was held for over {in_words(limit)}. {live.reason}"
+        return Ending(Verdict.RETRY, reason, codes.HELD_TIMEOUT, live.over_limit)
+    if age < (limit := timeouts.running(live.site, standing.confirmed.resources, live.cores)):
+        return None
+    return Ending(Verdict.RETRY, f"It ran for over {in_words(limit)}", codes.RUNNING_TIMEOUT, Limit.WALL_TIME)
 
 
 def remove_ordered(backend: Backend) -> bool:
     """Whether anything was asked of the scheduler."""
-    ordered = backend.store.attempts.ordered(backend.name)
-    present = [live for live in ordered if live.batch_id and live.status is not Status.LEAVING]
-    if present:
-        backend.plugin.kill(present)
-    return bool(present)
+    kills: list[LiveAttempt] = []
+    withdrawals: list[LiveAttempt] = []
+    for live in backend.store.attempts.ordered(backend.name):
+        # A batch id that the scheduler has lost sight of may since have gone to another's job.
+        if live.ordered and live.batch_id and live.status is not Status.LEAVING and live.absent_since is None:
+            (withdrawals if live.ordered.if_pending else kills).append(live)
+    if kills:
+        backend.plugin.kill(kills)
+    if withdrawals:
+        backend.plugin.withdraw(withdrawals)
+    return bool(kills or withdrawals)

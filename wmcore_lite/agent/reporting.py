@@ -12,6 +12,7 @@ from wmcore_lite.batches import batches
 from wmcore_lite.errors import UsageError, suggestion
 from wmcore_lite.jobs.states import State
 from wmcore_lite.policy.endings import Ending
+from wmcore_lite.policy.stranding import no_site_reason
 from wmcore_lite.store.reports import PAGE, JobRow, Tally
 
 Document = dict[str, Any]
@@ -41,6 +42,7 @@ def job_documents(agent: Agent, rows: Iterable[JobRow], site: str | None = None)
             unstarted = row.state in (State.WAITING, State.PENDING)
             if site is not None and not (settings.sites.allows(site) if unstarted else row.site == site):
                 continue
+            stranded = settings.sites.nowhere and row.state == State.WAITING and row.ready
             yield {
                 "id": row.id,
                 "workflow": task.workflow,
@@ -59,7 +61,8 @@ def job_documents(agent: Agent, rows: Iterable[JobRow], site: str | None = None)
                 "cores": row.cores,
                 "exit_code": row.exit_code,
                 "error_code": row.error_code,
-                "reason": _reason(row),
+                "not_before": timestamp(row.not_before),
+                "reason": no_site_reason(steering.blocks(profiles[row.profile])) if stranded else _reason(row),
             }
 
 
@@ -70,6 +73,8 @@ def _reason(row: JobRow) -> str | None:
         return f"In neither the scheduler's queue nor its records since {timestamp(row.absent_since)}"
     if row.state == State.WAITING and not row.ready and row.not_before is None:
         return "Sent to a scheduler, which has not confirmed it yet"
+    if row.not_before is not None:
+        return f"{row.reason}, not before {timestamp(row.not_before)}"
     return row.reason
 
 

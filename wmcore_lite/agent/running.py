@@ -1,6 +1,7 @@
 """Cycles until every job has ended, or nothing more will happen without an operator."""
 
 import logging
+import math
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -11,6 +12,8 @@ from wmcore_lite.agent.polling import pause
 from wmcore_lite.errors import SchedulerError, UsageError, WmliteError
 from wmcore_lite.jobs.states import ACTIVE_STATES, State
 from wmcore_lite.plugin import Status
+from wmcore_lite.policy.stranding import no_site_reason
+from wmcore_lite.policy.timeouts import Timeouts
 
 log = logging.getLogger(__name__)
 
@@ -53,11 +56,16 @@ def run_to_end(agent: Agent, progress: Callable[[dict[State, int]], None], stopp
             for reason in stuck.keys() - told:
                 log.warning("%d job(s): %s", len(stuck[reason]), reason)
             told |= stuck.keys()
-        if clock.virtual:
-            agent.skip(agent.config.agent.poll_interval, LONGEST_VIRTUAL_STEP)
-        else:
-            pause(min(max(quiet_for / 4, SHORTEST_PAUSE + active / 20_000), LONGEST_PAUSE), stopping)
+        let_time_pass(agent, min(max(quiet_for / 4, SHORTEST_PAUSE + active / 20_000), LONGEST_PAUSE), stopping)
     return RunResult()
+
+
+def let_time_pass(agent: Agent, real_seconds: float, stopping: Callable[[], bool]) -> None:
+    """A virtual clock goes on to its next event instead."""
+    if agent.clock.virtual:
+        agent.skip(agent.config.agent.poll_interval, LONGEST_VIRTUAL_STEP)
+    else:
+        pause(real_seconds, stopping)
 
 
 class _Outage:
@@ -85,7 +93,8 @@ class _Outage:
 
 
 def _stuck_jobs(agent: Agent) -> dict[str, list[int]]:
-    stuck = defaultdict(list)
+    stuck: dict[str, list[int]] = defaultdict(list)
+    timeouts = Timeouts(agent.config)
     for backend in agent.backends():
         attempts = [live for live in agent.store.attempts.submitted(backend.name) if not live.ordered]
         pending = [live for live in attempts if live.status is Status.PENDING and live.absent_since is None]
@@ -95,8 +104,22 @@ def _stuck_jobs(agent: Agent) -> dict[str, list[int]]:
             log.warning("%s: %s", backend.name, error)
             obstacles = {}
         for live in attempts:
-            if live.status is Status.HELD:
+            if live.status is Status.HELD and (live.by_person or timeouts.held(live.site) == math.inf):
                 stuck[live.reason or "It is held"].append(live.job_id)
             elif (obstacle := obstacles.get(live.token)) and obstacle.lasting:
                 stuck[obstacle.reason].append(live.job_id)
+    return stuck | _stuck_waiting(agent, sum(map(len, stuck.values())))
+
+
+def _stuck_waiting(agent: Agent, stuck_in_schedulers: int) -> dict[str, list[int]]:
+    """Call it after a cycle that submitted nothing. A limit stays full if all that fills it is stuck."""
+    stuck: dict[str, list[int]] = defaultdict(list)
+    steering, jobs = agent.steering(), agent.store.jobs
+    counts = agent.store.reports.counts()
+    no_slot_will_free = counts[State.PENDING] + counts[State.RUNNING] == stuck_in_schedulers and not jobs.cooling()
+    for number, profile in jobs.profiles_with_ready_jobs().items():
+        if steering.settings(profile).sites.nowhere:
+            stuck[no_site_reason(steering.blocks(profile))] += jobs.ready_since(number, math.inf)
+        elif no_slot_will_free:
+            stuck["It waits under a limit that nothing will free"] += jobs.ready_since(number, math.inf)
     return stuck

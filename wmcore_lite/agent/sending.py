@@ -26,6 +26,14 @@ BATCH = 2000
 _PATH_FAULTS = (errno.EEXIST, errno.ENOTDIR, errno.ENOENT, errno.EACCES, errno.EPERM, errno.ENAMETOOLONG)
 
 
+def headroom(backend: Backend) -> int | None:
+    if (capacity := backend.plugin.capacity()) is None:
+        return None
+    # The scheduler's own count leaves out the jobs that it has accepted and does not list yet.
+    used = max(capacity.used, backend.store.attempts.count_submitted(backend.name))
+    return max(0, max(1, int(capacity.limit * backend.config.submit.queue_fraction)) - used)
+
+
 def send(backend: Backend, picks: Sequence[Pick]) -> list[Receipt]:
     store = backend.store
     _check_configured_files(backend, picks)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from wmcore_lite.agent.backend import Backend
 from wmcore_lite.batches import batches
 from wmcore_lite.plugin import Observation, Status
-from wmcore_lite.policy.endings import Ending, Verdict, ending_of
+from wmcore_lite.policy.endings import Ending, Verdict, ending_in_hold, ending_of
 from wmcore_lite.policy.retries import fate_of
 from wmcore_lite.store.attempts import LiveAttempt
 
@@ -44,7 +44,11 @@ def record(backend: Backend, observations: Iterable[Observation]) -> None:
             attempts.observe(changed, now)
             attempts.mark_absent(absent, now)
             close(backend, ended, now)
-        if held := [(live, seen) for live, seen in changed if seen.status is Status.HELD]:
+            held = [(live, seen) for live, seen in changed if seen.status is Status.HELD]
+            over = [(live, seen, ending) for live, seen in held if (ending := ending_in_hold(seen))]
+            attempts.reorder((live, ending) for live, _, ending in over)
+            attempts.note_exit_codes((live, seen.exit_code) for live, seen, _ in over)
+        if held:
             log.warning("%d job(s) held; job %d: %s", len(held), held[0][0].job_id, held[0][1].reason)
 
 
@@ -52,11 +56,16 @@ def close(backend: Backend, ended: Sequence[Ended], now: float) -> None:
     store = backend.store
     profiles = store.profiles.get(live.profile for live, _, _ in ended)
     spent = store.attempts.retries_spent(live.job_id for live, _, _ in ended)
-    fates = [
-        (live, seen, fate_of(ending, profiles[live.profile], spent[live.job_id], backend.config.retry))
-        for live, seen, ending in ended
-    ]
+    had = store.settings.get(live.settings for live, _, _ in ended)
+    fates = []
+    for live, seen, ending in ended:
+        resources = had[live.settings].resources
+        fates.append(
+            (live, seen, fate_of(ending, profiles[live.profile], resources, spent[live.job_id], backend.config))
+        )
     store.attempts.close(fates, now)
+    if grown := {live.job_id: fate.profile for live, _, fate in fates if fate.profile}:
+        store.jobs.reprofile(grown)
 
 
 def close_absent(backend: Backend, endings: dict[str, Ending]) -> None:

@@ -49,6 +49,6 @@ def poll(places: Places, once: bool) -> None:
         agent = places.create(None)
         with polling.only_poller(agent):
             if not once:
-                polling.poll_until_stopped(agent, stopping)
+                polling.poll_until_stopped(agent, places.config, stopping)
             elif problems := polling.poll_once(agent, stopping).problems:
                 click.get_current_context().exit(max(map(exit_status, problems.values())))

@@ -1,22 +1,26 @@
 """Reads and checks a config file."""
 
+import io
 import math
 import os
 import re
+import sys
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
 from wmcore_lite.config.schema import DEFAULT_BACKEND, Config
 from wmcore_lite.config.tables import convert, fold
 from wmcore_lite.discovery import load_plugin
-from wmcore_lite.errors import ConfigError, suggestion
-from wmcore_lite.jobs import values
+from wmcore_lite.errors import ConfigError, UsageError, suggestion
+from wmcore_lite.jobs import task_types, values
 from wmcore_lite.jobs.expressions import expression
 from wmcore_lite.parameters.options import SubmitOptions
+
+T = TypeVar("T")
 
 MAX_CONFIG_BYTES = 1_000_000
 CONFIG_NAME = "config.toml"
@@ -29,28 +33,42 @@ _BUNDLED_PLUGINS = ("local", "sim", "htcondor")
 
 def load_config(path: str | os.PathLike[str] | None = None, state: str | os.PathLike[str] | None = None) -> Config:
     """The defaults are those of the command line: $WMLITE_STATE or .wmlite; $WMLITE_CONFIG or its config.toml."""
-    folder = Path(os.path.realpath(os.path.expanduser(state or os.environ.get("WMLITE_STATE") or ".wmlite")))
     named = path or os.environ.get("WMLITE_CONFIG")
+    folder = state_folder(state)
     file = Path(os.path.expanduser(named)).absolute() if named else folder / CONFIG_NAME
     if not named and not os.path.lexists(file):
         return Config(state=folder)
+    if file.suffix == ".py":
+        from wmcore_lite.config.wmagent import load_python_config
+
+        return load_python_config(file, state)
     try:
-        return config_from(_read(file), file.parent, folder)
-    except ConfigError as error:
+        return config_from(_parse(read_text(str(file))), file.parent, folder)
+    except UsageError as error:
         raise ConfigError(f"{file}: {error}") from None
 
 
-def _read(file: Path) -> dict[str, Any]:
+def state_folder(given: str | os.PathLike[str] | None, default: str | None = None) -> Path:
+    return Path(os.path.realpath(os.path.expanduser(given or os.environ.get("WMLITE_STATE") or default or ".wmlite")))
+
+
+def read_text(name: str, limit: int = MAX_CONFIG_BYTES) -> str:
+    """A whole small file; - is standard input."""
     try:
-        with file.open(encoding="utf-8-sig") as stream:
-            text = stream.read(MAX_CONFIG_BYTES + 1)
-        if len(text) > MAX_CONFIG_BYTES:
-            raise ConfigError(f"is larger than {MAX_CONFIG_BYTES:,} characters")
-        return tomllib.loads(text)
+        with sys.stdin.buffer if name == "-" else open(name, "rb") as stream:
+            text = io.TextIOWrapper(stream, encoding="utf-8-sig").read(limit + 1)
     except OSError as error:
-        raise ConfigError(error.strerror) from None
+        raise UsageError(error.strerror) from None
     except UnicodeError:
-        raise ConfigError("is not UTF-8 text") from None
+        raise UsageError("is not UTF-8 text") from None
+    if len(text) > limit:
+        raise UsageError(f"is larger than {limit:,} characters")
+    return text
+
+
+def _parse(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
     except RecursionError:
         raise ConfigError("is nested too deeply") from None
     except ValueError as error:
@@ -74,7 +92,21 @@ def config_from(document: dict[str, Any], base: Path, state: Path) -> Config:
         known = backends or [DEFAULT_BACKEND]
         if site.backend is not None and site.backend not in known:
             raise ConfigError(f"sites.{name}.backend: no backend {site.backend!r}{suggestion(site.backend, known)}")
-    return replace(config, agent=agent, backends=backends, submit=_submit(config.submit, base), state=state)
+    exempt = tuple(task_types.canonical(name.strip()) for name in config.drain.exempt_task_types)
+    return replace(
+        config,
+        agent=agent,
+        backends=backends,
+        submit=_submit(config.submit, base),
+        drain=replace(config.drain, exempt_task_types=exempt),
+        task_types=_by_task_type(config.task_types),
+        sites={name: replace(site, task_types=_by_task_type(site.task_types)) for name, site in config.sites.items()},
+        state=state,
+    )
+
+
+def _by_task_type(tables: dict[str, T]) -> dict[str, T]:
+    return {task_types.canonical(name.strip()): table for name, table in tables.items()}
 
 
 def _backend(name: str, table: dict[str, Any]) -> dict[str, Any]:

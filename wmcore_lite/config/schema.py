@@ -1,5 +1,6 @@
 """Every config key, with its default."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,33 +9,91 @@ import msgspec
 from wmcore_lite.parameters.options import SubmitOptions
 
 DEFAULT_BACKEND = "main"
+HOUR, DAY = 3600, 86_400
 
 Count = Annotated[int, msgspec.Meta(ge=0, le=10**9)]
+Positive = Annotated[int, msgspec.Meta(ge=1, le=10**9)]
 Seconds = Annotated[float, msgspec.Meta(ge=0, le=10**9)]
+Factor = Annotated[float, msgspec.Meta(ge=1, le=100)]
 
 
-class Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     pass
+
+
+class SiteState(StrEnum):
+    NORMAL = "Normal"
+    DRAINING = "Draining"
+    DOWN = "Down"
+    ABORTED = "Aborted"
+
+
+class Backoff(StrEnum):
+    FIXED = "fixed"
+    LINEAR = "linear"
+    SQUARED = "squared"
+    EXPONENTIAL = "exponential"
 
 
 class AgentOptions(Table, frozen=True):
     name: str | None = None
-    poll_interval: Annotated[float, msgspec.Meta(gt=0, le=86_400)] = 60
+    poll_interval: Annotated[float, msgspec.Meta(gt=0, le=DAY)] = 60
 
 
 class RetryOptions(Table, frozen=True):
     max_retries: Count = 3
     retry_lost: bool = False
+    cool_off: Seconds = 0
+    backoff: Backoff = Backoff.FIXED
+    max_cool_off: Seconds = DAY
+    never_retry: tuple[int, ...] = ()
+    memory_factor: Factor = 1.5
+    max_memory: Positive = 16_000
+    time_factor: Factor = 1.5
+    max_wall_time: Positive = 47 * HOUR
+
+
+class SiteTimeouts(Table, frozen=True):
+    pending: Seconds | None = None
+    running: Seconds | None = None
+    held: Seconds | None = None
 
 
 class TimeoutOptions(Table, frozen=True):
+    pending: Seconds = 5 * DAY
+    running: Seconds | None = None
+    held: Seconds = 600
     lost: Seconds = 900
 
 
-class SiteOptions(Table, frozen=True):
-    backend: str | None = None
+class DrainOptions(Table, frozen=True):
+    grace: Seconds = 2 * DAY
+    exempt_task_types: tuple[str, ...] = ("Merge", "Cleanup", "LogCollect", "Harvesting")
+
+
+class TaskTypeOptions(Table, frozen=True):
+    priority: Annotated[int, msgspec.Meta(ge=-200, le=200)] | None = None
+    max_retries: Count | None = None
+
+
+class Slots(Table, frozen=True):
     pending_slots: Count | None = None
     running_slots: Count | None = None
+
+
+class SiteLimits(Slots, frozen=True):
+    """What the config, a feed and an operator can each say of a site. None leaves it to the layer below."""
+
+    state: SiteState | None = None
+    max_cores: Positive | None = None
+    max_memory: Positive | None = None
+    max_wall_time: Positive | None = None
+    task_types: dict[str, Slots] = {}
+
+
+class SiteOptions(SiteLimits, frozen=True):
+    backend: str | None = None
+    timeouts: SiteTimeouts = SiteTimeouts()
 
 
 class Config(Table, frozen=True):
@@ -45,5 +104,7 @@ class Config(Table, frozen=True):
     submit: SubmitOptions = msgspec.field(default_factory=SubmitOptions)
     retry: RetryOptions = RetryOptions()
     timeouts: TimeoutOptions = TimeoutOptions()
+    drain: DrainOptions = DrainOptions()
+    task_types: dict[str, TaskTypeOptions] = {}
     sites: dict[str, SiteOptions] = {}
     state: Path = Path(".wmlite")

@@ -12,6 +12,7 @@ PRIORITIES = {
     "Repack": 0,
 }
 USES_IO_SLOT = ("Merge", "Cleanup", "LogCollect")
+OUTLIVE_THEIR_WORKFLOW = ("Cleanup", "LogCollect")
 
 _BY_FOLDED = {name.casefold(): name for name in PRIORITIES}
 

@@ -9,6 +9,8 @@ class SubmitOptions(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     executable: str | None = None
     unpacker: str | None = None
     max_jobs_per_cycle: Annotated[int, msgspec.Meta(ge=0)] = 100_000
+    queue_fraction: Annotated[float, msgspec.Meta(gt=0, le=1)] = 1
+    overflow_fraction: Annotated[float, msgspec.Meta(ge=0, le=10)] = 0.2
     max_task_priority: Annotated[int, msgspec.Meta(ge=0)] = 10_000_000
     extra_memory_per_core: Annotated[int, msgspec.Meta(ge=0)] = 500
     accounting_group: str | None = None

@@ -30,6 +30,21 @@ class Resources(msgspec.Struct, frozen=True):
     def wall_minutes_on(self, cores: int) -> int:
         return self.single_core_minutes // cores + RESIZE_MARGIN_MINUTES if self.resizable else self.wall_minutes
 
+    def changed(
+        self, *, cores: int | None = None, memory_mb: int | None = None, wall_minutes: int | None = None
+    ) -> "Resources":
+        cores, minutes = cores or self.cores, wall_minutes or self.wall_minutes
+        bounds = (self.min_cores, self.max_cores) if self.resizable or cores == self.cores else (cores // 2 or 1, cores)
+        return msgspec.structs.replace(
+            self,
+            cores=cores,
+            min_cores=min(bounds[0], cores),
+            max_cores=max(bounds[1], cores),
+            memory_mb=memory_mb or self.memory_mb,
+            wall_minutes=minutes,
+            single_core_minutes=minutes * cores,
+        )
+
 
 def resources_of(job: Job, extra_memory_mb: int) -> Resources:
     minutes = DEFAULT_WALL_MINUTES if job.seconds is None else max(1, job.seconds // 60)

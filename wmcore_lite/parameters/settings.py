@@ -1,12 +1,27 @@
 """The part of a queued job that can be steered, and the attributes that carry it."""
 
+from enum import Flag
+
 import msgspec
 
 from wmcore_lite.parameters import quoting
 from wmcore_lite.parameters.resources import Resources
 
 
-class Sites(msgspec.Struct, frozen=True, omit_defaults=True):
+class Aspect(Flag):
+    """A part of the settings that a scheduler may be able to change in place. Stores keep these values."""
+
+    SITES = 1
+    PRIORITY = 2
+    RESOURCES = 4
+
+
+NO_ASPECT = Aspect(0)
+EVERY_ASPECT = ~NO_ASPECT
+_FIELDS = {Aspect.SITES: "sites", Aspect.PRIORITY: "priority", Aspect.RESOURCES: "resources"}
+
+
+class Sites(msgspec.Struct, frozen=True, omit_defaults=True, cache_hash=True):
     """Where a job may start: at one of `only`, or, if that is None, anywhere but at `never`."""
 
     only: tuple[str, ...] | None = None
@@ -20,10 +35,23 @@ class Sites(msgspec.Struct, frozen=True, omit_defaults=True):
         return site not in self.never if self.only is None else site in self.only
 
 
-class Settings(msgspec.Struct, frozen=True, omit_defaults=True):
+class Settings(msgspec.Struct, frozen=True, omit_defaults=True, cache_hash=True):
     sites: Sites
     priority: int
     resources: Resources
+
+    def differences(self, other: "Settings") -> Aspect:
+        return Aspect(sum(a.value for a, name in _FIELDS.items() if getattr(self, name) != getattr(other, name)))
+
+    def taking(self, other: "Settings", aspects: Aspect) -> "Settings":
+        return msgspec.structs.replace(self, **{_FIELDS[aspect]: getattr(other, _FIELDS[aspect]) for aspect in aspects})
+
+
+def steered_attributes(settings: Settings, aspects: Aspect) -> dict[str, str]:
+    attributes = site_attributes(settings.sites) if Aspect.SITES in aspects else {}
+    if Aspect.PRIORITY in aspects:
+        attributes["JobPrio"] = str(settings.priority)
+    return attributes | (resource_attributes(settings.resources) if Aspect.RESOURCES in aspects else {})
 
 
 def site_attributes(sites: Sites) -> dict[str, str]:

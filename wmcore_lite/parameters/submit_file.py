@@ -42,6 +42,8 @@ def _optional_attributes(description: Description) -> Description:
         for command, name in _STRING_ATTRIBUTES.items()
         if command in description
     }
+    if description["transfer_executable"] == "false":
+        attributes["TransferExecutable"] = "false"
     conditions = []
     for command, (name, comparison) in _GPU_BOUNDS.items():
         if bound := description.get(command):

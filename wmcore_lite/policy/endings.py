@@ -17,15 +17,21 @@ class Verdict(StrEnum):
 
 
 class Ending(msgspec.Struct, frozen=True, omit_defaults=True):
+    """`limit` is what a retry needs more of. `if_pending` marks an order that must spare a job that has started."""
+
     verdict: Verdict
     reason: str
     code: int | None = None
+    limit: Limit | None = None
+    if_pending: bool = False
 
 
 _OVER_LIMIT = {
     Limit.MEMORY: ("It used more memory than it asked for", codes.OVER_MEMORY),
     Limit.WALL_TIME: ("It ran past its wall time", codes.OVER_WALL_TIME),
 }
+_LIMIT_BY_EXIT_CODE = {code: limit for limit, (_, code) in _OVER_LIMIT.items()}
+_WITHDRAWN = Ending(Verdict.REQUEUE, "It was withdrawn")
 
 
 def ending_of(seen: Observation, ordered: Ending | None) -> Ending:
@@ -33,22 +39,43 @@ def ending_of(seen: Observation, ordered: Ending | None) -> Ending:
     exited = seen.status is Status.EXITED
     if exited and seen.exit_code == 0 and seen.limit is None:
         return Ending(Verdict.SUCCEED, "It exited with code 0")
-    # A job that failed by itself before our removal landed has still failed.
-    if ordered and not (exited and ordered.verdict is Verdict.REQUEUE and seen.signal is None):
+    if ordered and (ordered.verdict is not Verdict.REQUEUE or _may_be_our_doing(seen, ordered)):
         return ordered
+    if seen.by_agent:
+        return _WITHDRAWN
     detail = f": {seen.reason}" if seen.reason else ""
     if seen.limit:
         reason, code = _OVER_LIMIT[seen.limit]
-        return Ending(Verdict.RETRY, reason + detail, code)
-    if not exited:
-        if seen.by_person:
-            return Ending(Verdict.KILL, f"It was removed by hand{detail}", codes.REMOVED_BY_PERSON)
-        return Ending(Verdict.RETRY, f"The scheduler removed it{detail}", codes.REMOVED_BY_SYSTEM)
+        return Ending(Verdict.RETRY, reason + detail, code, seen.limit)
+    if exited:
+        return _failure(seen, detail)
+    if seen.by_person:
+        return Ending(Verdict.KILL, f"It was removed by hand{detail}", codes.REMOVED_BY_PERSON)
+    return Ending(Verdict.RETRY, f"The scheduler removed it{detail}", codes.REMOVED_BY_SYSTEM)
+
+
+def _may_be_our_doing(seen: Observation, ordered: Ending) -> bool:
+    """A job that ended by itself before our withdrawal landed has still ended so."""
+    if seen.status is Status.EXITED:
+        return seen.signal is not None and seen.limit is None and not ordered.if_pending
+    return seen.by_agent is not False
+
+
+def _failure(seen: Observation, detail: str) -> Ending:
     if seen.signal is not None:
         return Ending(Verdict.RETRY, f"It died of signal {seen.signal}{detail}", 128 + seen.signal)
-    if seen.exit_code is None:
+    if (code := seen.exit_code) is None:
         return Ending(Verdict.RETRY, f"It ended with no exit code{detail}", codes.REMOVED_BY_SYSTEM)
-    return Ending(Verdict.RETRY, f"It exited with code {seen.exit_code}{detail}", seen.exit_code)
+    return Ending(Verdict.RETRY, f"It exited with code {code}{detail}", code, _LIMIT_BY_EXIT_CODE.get(code))
+
+
+def ending_in_hold(seen: Observation) -> Ending | None:
+    """For a held job that need not wait for the held timeout, since its payload has ended."""
+    if seen.by_person or (seen.exit_code is None and seen.signal is None):
+        return None
+    if seen.exit_code == 0:
+        return Ending(Verdict.RETRY, f"It exited with code 0, but lacks an output. {seen.reason}", codes.HELD_TIMEOUT)
+    return _failure(seen, "")
 
 
 def lost_ending(retry_lost: bool) -> Ending:

@@ -1,38 +1,61 @@
 """Jobs that look alike to policy share a profile, so that it is judged once for all of them."""
 
+from collections.abc import Mapping
+
 import msgspec
 
-from wmcore_lite.jobs import task_types
 from wmcore_lite.jobs.job import Job
 from wmcore_lite.parameters.resources import Resources, resources_of
+from wmcore_lite.policy.controls import SiteChange
 
 
-class Task(msgspec.Struct, frozen=True):
-    """What reports and limits count jobs by."""
+class Task(msgspec.Struct, frozen=True, omit_defaults=True, cache_hash=True):
+    """What reports and limits count jobs by.
+
+    `priority_version` is set when an operator gave these jobs their priority: it outranks older ones of the workflow.
+    """
 
     workflow: str | None
     name: str | None
     type: str
-    priority: int
+    priority: int | None
     workflow_priority: int
+    priority_version: int = 0
 
 
-class Profile(msgspec.Struct, frozen=True, omit_defaults=True):
-    """`by_caller` marks a job whose limits and retries are the business of the program that submitted it."""
+class Profile(msgspec.Struct, frozen=True, omit_defaults=True, cache_hash=True):
+    """`by_caller` marks a job whose limits and retries are the business of the program that submitted it.
+
+    A spare site joins the job's list once it is opened at a version of the controls above `sites_version`.
+    The least memory and time are what the job was found to need, so nothing lowers them.
+    """
 
     task: Task
     resources: Resources
     possible_sites: tuple[str, ...] | None = None
     potential_sites: tuple[str, ...] = ()
+    sites_version: int = 0
+    least_memory_mb: int = 0
+    least_wall_minutes: int = 0
     by_caller: bool = False
 
+    def spare_sites(self) -> set[str]:
+        return _spare(self.possible_sites, self.potential_sites)
 
-def profile_of(job: Job, extra_memory_mb: int, *, by_caller: bool = False) -> Profile:
-    task_priority = task_types.PRIORITIES.get(job.task_type, 0) if job.task_priority is None else job.task_priority
+
+def _spare(possible: tuple[str, ...] | None, potential: tuple[str, ...]) -> set[str]:
+    return set() if possible is None or possible == potential else set(potential).difference(possible)
+
+
+def profile_of(
+    job: Job, extra_memory_mb: int, site_changes: Mapping[str, SiteChange], *, by_caller: bool = False
+) -> Profile:
+    spare = _spare(job.possible_sites, job.potential_sites)
     return Profile(
-        task=Task(job.workflow, job.task, job.task_type, task_priority, job.workflow_priority),
+        task=Task(job.workflow, job.task, job.task_type, job.task_priority, job.workflow_priority),
         resources=resources_of(job, extra_memory_mb),
         possible_sites=job.possible_sites,
         potential_sites=job.potential_sites,
+        sites_version=max((site_changes[site].opened for site in spare if site in site_changes), default=0),
         by_caller=by_caller,
     )

@@ -1,9 +1,14 @@
 """Where a job goes once an attempt has ended."""
 
-import msgspec
+import math
 
-from wmcore_lite.config.schema import RetryOptions
+import msgspec
+from msgspec.structs import replace
+
+from wmcore_lite.config.schema import Backoff, Config, RetryOptions, TaskTypeOptions
 from wmcore_lite.jobs.states import State
+from wmcore_lite.parameters.resources import Resources
+from wmcore_lite.plugin import Limit
 from wmcore_lite.policy.endings import Ending, Verdict
 from wmcore_lite.policy.profile import Profile
 
@@ -16,17 +21,46 @@ _STATES = {
 
 
 class Fate(msgspec.Struct, frozen=True):
+    """`profile` is set where the retry needs more than the job had."""
+
     state: State
     reason: str
     code: int | None = None
     spends_retry: bool = False
     cool_off: float = 0
+    profile: Profile | None = None
 
 
-def fate_of(ending: Ending, profile: Profile, retries_spent: int, options: RetryOptions) -> Fate:
+def fate_of(ending: Ending, profile: Profile, had: Resources, retries_spent: int, config: Config) -> Fate:
     if ending.verdict is not Verdict.RETRY:
         return Fate(_STATES[ending.verdict], ending.reason, ending.code)
-    if profile.by_caller or retries_spent >= options.max_retries:
+    options = config.retry
+    limit = config.task_types.get(profile.task.type, TaskTypeOptions()).max_retries
+    limit = options.max_retries if limit is None else limit
+    if profile.by_caller or retries_spent >= limit:
         return Fate(State.FAILED, ending.reason, ending.code)
-    reason = f"{ending.reason}; retry {retries_spent + 1} of {options.max_retries}"
-    return Fate(State.WAITING, reason, ending.code, spends_retry=True)
+    if ending.code in options.never_retry:
+        return Fate(State.FAILED, f"{ending.reason}; that code is never retried", ending.code)
+    grown, growth = _grown(profile, had, ending.limit, options)
+    reason = f"{ending.reason}; retry {retries_spent + 1} of {limit}{growth}"
+    return Fate(State.WAITING, reason, ending.code, True, cool_off(options, retries_spent), grown)
+
+
+def cool_off(options: RetryOptions, retries_spent: int) -> float:
+    steps = {
+        Backoff.FIXED: 1,
+        Backoff.LINEAR: retries_spent,
+        Backoff.SQUARED: retries_spent**2,
+        Backoff.EXPONENTIAL: 1 << min(retries_spent, 64),
+    }
+    return min(options.cool_off * steps[options.backoff], options.max_cool_off)
+
+
+def _grown(profile: Profile, had: Resources, limit: Limit | None, options: RetryOptions) -> tuple[Profile | None, str]:
+    memory = min(math.ceil(had.memory_mb * options.memory_factor), options.max_memory)
+    minutes = min(math.ceil(had.wall_minutes * options.time_factor), options.max_wall_time // 60)
+    if limit is Limit.MEMORY and memory > had.memory_mb:
+        return replace(profile, least_memory_mb=memory), f", with {memory:,} MB"
+    if limit is Limit.WALL_TIME and minutes > had.wall_minutes:
+        return replace(profile, least_wall_minutes=minutes), f", with {minutes:,} minutes"
+    return None, ""

@@ -8,7 +8,9 @@ from wmcore_lite.parameters.settings import Settings
 from wmcore_lite.policy.profile import Profile, Task
 from wmcore_lite.store.attempts import Attempts
 from wmcore_lite.store.backends import Backends
+from wmcore_lite.store.controls import StoredControls
 from wmcore_lite.store.database import Database
+from wmcore_lite.store.groups import Groups
 from wmcore_lite.store.jobs import Jobs
 from wmcore_lite.store.reports import Reports
 from wmcore_lite.store.shared import SharedValues
@@ -24,6 +26,7 @@ class Store:
             raise StoreError(f"cannot make the state folder {folder}: {error.strerror}") from error
         self._db = db = Database(folder / DATABASE_NAME)
         self.transaction = db.transaction
+        self.on_rollback = db.on_rollback
         self.close = db.close
         self.id: str = self.recall("store_id")
         self.tasks = SharedValues(db, "tasks", Task)
@@ -31,6 +34,8 @@ class Store:
         self.settings = SharedValues(db, "settings", Settings)
         self.jobs = Jobs(db, self.tasks, self.profiles)
         self.attempts = Attempts(db, self.id)
+        self.groups = Groups(db)
+        self.controls = StoredControls(db)
         self.backends = Backends(db)
         self.reports = Reports(db, self.tasks)
 

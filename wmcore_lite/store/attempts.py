@@ -7,8 +7,8 @@ from typing import NamedTuple
 import msgspec
 
 from wmcore_lite.jobs.states import State
-from wmcore_lite.plugin import Accepted, Attempt, Observation, Status
-from wmcore_lite.policy.endings import Ending, Verdict
+from wmcore_lite.plugin import Accepted, Attempt, Limit, Observation, Status
+from wmcore_lite.policy.endings import Ending
 from wmcore_lite.policy.retries import Fate
 from wmcore_lite.store.database import LISTED, Database, as_json
 
@@ -18,7 +18,7 @@ _JOB_STATES = {
     Status.RUNNING: State.RUNNING,
     Status.SUSPENDED: State.RUNNING,
 }
-_STATUSES = {status.value: status for status in Status}
+STATUSES = {status.value: status for status in Status}
 
 
 class Claim(NamedTuple):
@@ -44,6 +44,8 @@ class LiveAttempt(Attempt, frozen=True, kw_only=True, gc=False):
     site: str | None
     cores: int | None
     reason: str | None
+    by_person: bool
+    over_limit: Limit | None
     absent_since: float | None
     ordered: Ending | None
 
@@ -107,9 +109,12 @@ class Attempts:
         self._db.run_many(
             """UPDATE attempts SET since = coalesce(?3, iif(status = ?2, since, ?7)), site = ?4, cores = ?5,
                    reason = ?6, caller_notes = iif(status = ?2 OR ordered IS NOT NULL, caller_notes, NULL),
-                   status = ?2, absent_since = NULL
+                   status = ?2, absent_since = NULL, by_person = ?8, over_limit = ?9
                WHERE id = ?1""",
-            ((live.id, seen.status, seen.since, seen.site, seen.cores, seen.reason, now) for live, seen in changes),
+            (
+                (live.id, seen.status, seen.since, seen.site, seen.cores, seen.reason, now, seen.by_person, seen.limit)
+                for live, seen in changes
+            ),
         )
         self._db.run_many(
             """UPDATE jobs SET state = ?2, site = coalesce(?3, site), reason = ?4,
@@ -129,7 +134,7 @@ class Attempts:
     def close(self, endings: Sequence[tuple[LiveAttempt, Observation, Fate]], now: float) -> None:
         self._db.run_many(
             """UPDATE attempts SET ended_at = ?2, status = ?3, since = coalesce(?4, ?2), site = coalesce(?5, site),
-                   cores = coalesce(?6, cores), exit_code = ?7, reason = ?8,
+                   cores = coalesce(?6, cores), exit_code = coalesce(?7, exit_code), reason = ?8,
                    caller_notes = iif(ordered IS NULL, NULL, caller_notes)
                WHERE id = ?1""",
             (
@@ -151,13 +156,36 @@ class Attempts:
             ),
         )
 
-    def order(self, job_ids: Iterable[int], ending: Ending) -> int:
-        """Mark the jobs' live attempts for removal. Only a kill replaces an earlier order."""
+    def order_kill(self, job_ids: Iterable[int], ending: Ending) -> int:
         return self._db.run(
             f"""UPDATE attempts SET ordered = ? WHERE ended_at IS NULL AND job IN {LISTED}
-                AND (ordered IS NULL OR (? AND json_extract(ordered, '$.verdict') != 'kill'))""",
-            *(as_json(ending), as_json(list(job_ids)), ending.verdict is Verdict.KILL),
+                AND json_extract(ordered, '$.verdict') IS NOT 'kill'""",
+            *(as_json(ending), as_json(list(job_ids))),
         )
+
+    def being_killed(self) -> list[int]:
+        return self._db.column(
+            """SELECT job FROM attempts INDEXED BY attempts_ordered
+               WHERE ended_at IS NULL AND ordered IS NOT NULL AND json_extract(ordered, '$.verdict') = 'kill'"""
+        )
+
+    def replace_kill(self, job_ids: Iterable[int], ending: Ending) -> None:
+        self._db.run(
+            f"""UPDATE attempts SET ordered = ? WHERE ended_at IS NULL AND job IN {LISTED}
+                AND json_extract(ordered, '$.verdict') = 'kill'""",
+            *(as_json(ending), as_json(list(job_ids))),
+        )
+
+    def reorder(self, orders: Iterable[tuple[LiveAttempt, Ending | None]]) -> None:
+        """Give, change or take back orders. Only a withdrawal gives way, since a kill may just have been stored."""
+        self._db.run_many(
+            """UPDATE attempts SET ordered = ?
+               WHERE id = ? AND (ordered IS NULL OR json_extract(ordered, '$.verdict') = 'requeue')""",
+            ((ending and as_json(ending), live.id) for live, ending in orders),
+        )
+
+    def note_exit_codes(self, seen: Iterable[tuple[LiveAttempt, int | None]]) -> None:
+        self._db.run_many("UPDATE attempts SET exit_code = ? WHERE id = ?", ((code, live.id) for live, code in seen))
 
     def retries_spent(self, job_ids: Iterable[int]) -> dict[int, int]:
         sql = f"SELECT id, retry_count - retries_forgiven FROM jobs WHERE id IN {LISTED}"
@@ -174,51 +202,54 @@ class Attempts:
 
     def by_token(self, tokens: Iterable[str]) -> dict[str, LiveAttempt]:
         wanted = set(tokens)
-        found = self._live(f"id IN {LISTED}", as_json(list(map(attempt_id, wanted))))
+        found = read_live(self._db, f"id IN {LISTED}", as_json(list(map(attempt_id, wanted))))
         return {live.token: live for live in found if live.token in wanted}
 
     def in_doubt(self, backend: str) -> list[LiveAttempt]:
-        return self._live("backend = ? AND batch_id IS NULL", backend, index="attempts_in_doubt")
+        return read_live(self._db, "backend = ? AND batch_id IS NULL", backend, index="attempts_in_doubt")
 
     def ordered(self, backend: str) -> list[LiveAttempt]:
-        return self._live("backend = ? AND ordered IS NOT NULL", backend, index="attempts_ordered")
+        return read_live(self._db, "backend = ? AND ordered IS NOT NULL", backend, index="attempts_ordered")
 
     def absent(self, backend: str) -> list[LiveAttempt]:
-        return self._live("backend = ? AND absent_since IS NOT NULL", backend, index="attempts_absent")
+        return read_live(self._db, "backend = ? AND absent_since IS NOT NULL", backend, index="attempts_absent")
 
     def submitted(self, backend: str) -> list[LiveAttempt]:
-        return self._live("backend = ? AND batch_id IS NOT NULL", backend, index="attempts_live")
+        return read_live(self._db, "backend = ? AND batch_id IS NOT NULL", backend, index="attempts_live")
 
     def count_submitted(self, backend: str) -> int:
         sql = "SELECT total(jobs) FROM tallies WHERE state IN ('pending', 'running') AND backend = ?"
         return int(self._db.value(sql, backend))
 
-    def _live(self, condition: str, *parameters: object, index: str | None = None) -> list[LiveAttempt]:
-        rows = self._db.rows(
-            f"""SELECT id, token, job, created_at, batch_id, status, profile, settings, since, site, cores, reason,
-                    absent_since, ordered
-                FROM attempts {f"INDEXED BY {index}" if index else ""} WHERE ended_at IS NULL AND {condition}""",
-            *parameters,
+
+def read_live(db: Database, condition: str, *parameters: object, index: str | None = None) -> list[LiveAttempt]:
+    rows = db.rows(
+        f"""SELECT id, token, job, created_at, batch_id, status, profile, settings, since, site, cores, reason,
+                absent_since, ordered, by_person, over_limit
+            FROM attempts {f"INDEXED BY {index}" if index else ""} WHERE ended_at IS NULL AND {condition}""",
+        *parameters,
+    )
+    return [
+        LiveAttempt(
+            id=row[0],
+            token=row[1],
+            job_id=row[2],
+            created_at=row[3],
+            batch_id=row[4],
+            status=STATUSES[row[5]],
+            profile=row[6],
+            settings=row[7],
+            since=row[8],
+            site=row[9],
+            cores=row[10],
+            reason=row[11],
+            absent_since=row[12],
+            ordered=row[13] and msgspec.json.decode(row[13], type=Ending),
+            by_person=bool(row[14]),
+            over_limit=row[15] and Limit(row[15]),
         )
-        return [
-            LiveAttempt(
-                id=row[0],
-                token=row[1],
-                job_id=row[2],
-                created_at=row[3],
-                batch_id=row[4],
-                status=_STATUSES[row[5]],
-                profile=row[6],
-                settings=row[7],
-                since=row[8],
-                site=row[9],
-                cores=row[10],
-                reason=row[11],
-                absent_since=row[12],
-                ordered=row[13] and msgspec.json.decode(row[13], type=Ending),
-            )
-            for row in rows
-        ]
+        for row in rows
+    ]
 
 
 class SubmittedAttempts(Collection[LiveAttempt]):

@@ -2,7 +2,7 @@
 
 import contextlib
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +35,7 @@ def as_json(value: object) -> str:
 class Database:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.on_rollback: list[Callable[[], None]] = []
         with self._explained():
             self._connection = sqlite3.connect(
                 path, timeout=LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False
@@ -93,12 +94,17 @@ class Database:
             return
         with self._explained():
             self._connection.execute("BEGIN IMMEDIATE")
+            committed = False
             try:
                 yield
                 if commit:
                     self._connection.execute("COMMIT")
+                    committed = True
             finally:
-                self._connection.rollback()
+                if not committed:
+                    for forget in self.on_rollback:
+                        forget()
+                    self._connection.rollback()
 
     def run(self, sql: str, *parameters: object) -> int:
         """Returns the number of rows changed."""

@@ -10,7 +10,6 @@ from wmcore_lite.policy.profile import Profile, Task
 from wmcore_lite.store.database import LISTED, Database, as_json
 from wmcore_lite.store.shared import SharedValues
 
-ACTIVE = "state IN ('waiting', 'pending', 'running')"
 NO_LIVE_ATTEMPT = "NOT EXISTS (SELECT 1 FROM attempts WHERE job = jobs.id AND ended_at IS NULL)"
 
 _decode_job = msgspec.json.Decoder(Job).decode
@@ -33,7 +32,7 @@ class Jobs:
 
     def insert(self, jobs: Sequence[tuple[Job, Profile]], now: float) -> None:
         self._db.run_many(
-            """INSERT INTO jobs (id, task, profile, retry_count, changed_at) VALUES (?, ?, ?, ?, ?)""",
+            "INSERT INTO jobs (id, task, profile, retry_count, added_at, changed_at) VALUES (?, ?, ?, ?, ?5, ?5)",
             self._write_specs(jobs, now),
         )
 
@@ -41,20 +40,54 @@ class Jobs:
         """Put these successors in the place of the jobs with their ids, which must have no live attempt."""
         self._db.run_many(
             """UPDATE jobs SET task = ?2, profile = ?3, retry_count = ?4, changed_at = ?5, state = 'waiting', ready = 1,
-                   not_before = NULL, backend = '', site = '', error_code = NULL, reason = 'Submitted again'
+                   added_at = ?5, not_before = NULL, backend = '', site = '', error_code = NULL,
+                   reason = 'Submitted again'
                WHERE id = ?1""",
             self._write_specs(jobs, now),
         )
         self._db.run_many("DELETE FROM successors WHERE job = ?", ((job.id,) for job, _ in jobs))
 
     def _write_specs(self, jobs: Sequence[tuple[Job, Profile]], now: float) -> list[tuple[float, ...]]:
-        profiles = self._profiles.ids(profile for _, profile in jobs)
-        tasks = self._tasks.ids(profile.task for profile in profiles)
+        ids = self._shared_ids(profile for _, profile in jobs)
         self._db.run_many(
             "INSERT OR REPLACE INTO specs VALUES (?, ?, ?)",
             ((job.id, job.fingerprint(), as_json(job)) for job, _ in jobs),
         )
-        return [(job.id, tasks[profile.task], profiles[profile], job.retry_count, now) for job, profile in jobs]
+        return [(job.id, *ids[profile], job.retry_count, now) for job, profile in jobs]
+
+    def _shared_ids(self, profiles: Iterable[Profile]) -> dict[Profile, tuple[int, int]]:
+        """(task, profile) for each."""
+        ids = self._profiles.ids(profiles)
+        tasks = self._tasks.ids(profile.task for profile in ids)
+        lists = {sites for profile in ids for sites in (profile.possible_sites or ("*",), profile.potential_sites)}
+        self._db.run_many("INSERT OR IGNORE INTO named_sites VALUES (?)", zip(set[str]().union(*lists)))
+        return {profile: (tasks[profile.task], number) for profile, number in ids.items()}
+
+    def named_sites(self) -> list[str]:
+        return self._db.column("SELECT name FROM named_sites WHERE name != '*'")
+
+    def some_may_run_anywhere(self) -> bool:
+        return bool(self._db.value("SELECT 1 FROM named_sites WHERE name = '*'"))
+
+    def profiles_of(self, ids: Iterable[int]) -> dict[int, Profile]:
+        rows = self._db.rows(f"SELECT id, profile FROM jobs WHERE id IN {LISTED}", as_json(list(ids)))
+        profiles = self._profiles.get(number for _, number in rows)
+        return {job: profiles[number] for job, number in rows}
+
+    def reprofile(self, profiles: Mapping[int, Profile]) -> None:
+        ids = self._shared_ids(profiles.values())
+        rows = [(job, *ids[profile]) for job, profile in profiles.items()]
+        self._db.run_many("UPDATE jobs SET task = ?2, profile = ?3 WHERE id = ?1", rows)
+        self._db.run_many("UPDATE attempts SET profile = ?3 WHERE job = ?1 AND ended_at IS NULL", rows)
+
+    def revive(self, ids: Iterable[int], reason: str, now: float) -> None:
+        """Ended jobs wait again, with all their retries."""
+        self._db.run(
+            f"""UPDATE jobs SET state = 'waiting', ready = 1, retries_forgiven = retry_count, reason = ?,
+                    added_at = ?2, changed_at = ?2, backend = '', site = '', error_code = NULL
+                WHERE id IN {LISTED} AND state IN ('failed', 'killed')""",
+            *(reason, now, as_json(list(ids))),
+        )
 
     def queue_successors(self, jobs: Iterable[Job]) -> None:
         self._db.run_many("INSERT OR REPLACE INTO successors VALUES (?, ?)", ((job.id, as_json(job)) for job in jobs))
@@ -84,6 +117,20 @@ class Jobs:
                WHERE ready AND profile = ? AND (retry_count = 0) = ? AND id > ? ORDER BY id LIMIT ?""",
             *(profile, not retries, after, limit),
         )
+
+    def ready_since(self, profile: int, added_before: float) -> list[int]:
+        sql = "SELECT id FROM jobs INDEXED BY jobs_ready WHERE ready AND profile = ? AND added_at <= ?"
+        return self._db.column(sql, profile, added_before)
+
+    def count_ready(self, profile: int) -> int:
+        return int(
+            self._db.value("SELECT count(*) FROM jobs INDEXED BY jobs_ready WHERE ready AND profile = ?", profile)
+        )
+
+    def cooling(self) -> dict[int, int]:
+        """How many jobs of each profile wait out a cool-off."""
+        sql = "SELECT profile, count(*) FROM jobs INDEXED BY jobs_cooling WHERE not_before IS NOT NULL GROUP BY profile"
+        return dict(self._db.rows(sql))
 
     def end_cool_offs(self, now: float) -> None:
         if self._db.value("SELECT min(not_before) <= ? FROM jobs WHERE not_before IS NOT NULL", now):

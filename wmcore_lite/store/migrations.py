@@ -12,10 +12,13 @@ _FIRST_SCHEMA = (
     """CREATE TABLE backends (
         name TEXT PRIMARY KEY, config TEXT NOT NULL, cursor TEXT, compared_at REAL,
         answered_at REAL, problem TEXT, problem_since REAL)""",
+    "CREATE TABLE controls (kind TEXT, name TEXT, value TEXT NOT NULL, PRIMARY KEY (kind, name)) WITHOUT ROWID",
+    "CREATE TABLE actions (at REAL NOT NULL, user TEXT NOT NULL, command TEXT NOT NULL, reason TEXT, jobs INTEGER)",
+    "CREATE TABLE named_sites (name TEXT PRIMARY KEY) WITHOUT ROWID",  # '*' for a job that may run anywhere
     # Values that many jobs share are stored once, as JSON.
-    "CREATE TABLE tasks (id INTEGER PRIMARY KEY, value TEXT NOT NULL UNIQUE)",
-    "CREATE TABLE profiles (id INTEGER PRIMARY KEY, value TEXT NOT NULL UNIQUE)",
-    "CREATE TABLE settings (id INTEGER PRIMARY KEY, value TEXT NOT NULL UNIQUE)",
+    "CREATE TABLE tasks (id INTEGER PRIMARY KEY AUTOINCREMENT, value TEXT NOT NULL UNIQUE)",
+    "CREATE TABLE profiles (id INTEGER PRIMARY KEY AUTOINCREMENT, value TEXT NOT NULL UNIQUE)",
+    "CREATE TABLE settings (id INTEGER PRIMARY KEY AUTOINCREMENT, value TEXT NOT NULL UNIQUE)",
     # Apart from `jobs`, whose rows stay small because every change rewrites them.
     "CREATE TABLE specs (job INTEGER PRIMARY KEY, fingerprint BLOB NOT NULL, job_dict TEXT)",
     # A caller's next try at a job, kept until the present one has ended.
@@ -25,6 +28,7 @@ _FIRST_SCHEMA = (
         task INTEGER NOT NULL REFERENCES tasks,
         profile INTEGER NOT NULL REFERENCES profiles,
         state TEXT NOT NULL DEFAULT 'waiting',
+        added_at REAL NOT NULL,  -- or last resubmitted
         changed_at REAL NOT NULL,
         ready INTEGER NOT NULL DEFAULT 1,  -- waiting, with no attempt under way and no cool-off
         not_before REAL,
@@ -50,6 +54,7 @@ _FIRST_SCHEMA = (
         created_at REAL NOT NULL,
         profile INTEGER NOT NULL REFERENCES profiles,
         settings INTEGER NOT NULL REFERENCES settings,  -- as the scheduler last confirmed them
+        unsure INTEGER NOT NULL DEFAULT 0,  -- the aspects of those whose edit is unconfirmed
         batch_id TEXT,  -- null until the scheduler is known to have it
         status TEXT NOT NULL DEFAULT 'unknown',
         since REAL,
@@ -57,13 +62,15 @@ _FIRST_SCHEMA = (
         cores INTEGER,
         exit_code INTEGER,
         reason TEXT,
+        by_person INTEGER NOT NULL DEFAULT 0,
+        over_limit TEXT,
         absent_since REAL,
         ordered TEXT,  -- the ending that we are removing it for
         caller_notes TEXT,
         ended_at REAL)""",
     "CREATE UNIQUE INDEX one_live_attempt ON attempts (job) WHERE ended_at IS NULL",
     "CREATE INDEX attempts_by_job ON attempts (job)",
-    "CREATE INDEX attempts_live ON attempts (backend, profile, settings) WHERE ended_at IS NULL",
+    "CREATE INDEX attempts_live ON attempts (backend, profile, settings, status, unsure, since) WHERE ended_at IS NULL",
     "CREATE INDEX attempts_in_doubt ON attempts (backend) WHERE ended_at IS NULL AND batch_id IS NULL",
     "CREATE INDEX attempts_ordered ON attempts (backend) WHERE ended_at IS NULL AND ordered IS NOT NULL",
     "CREATE INDEX attempts_absent ON attempts (backend) WHERE ended_at IS NULL AND absent_since IS NOT NULL",
@@ -110,6 +117,7 @@ def create_jobs_and_attempts(db: Database) -> None:
         db.execute(statement)
     # A letter first, since Grid Engine refuses a job name that starts with a digit.
     db.table("meta").insert({"key": "store_id", "value": "w" + secrets.token_hex(5)})
+    db.execute("INSERT INTO meta VALUES ('controls_version', 0)")
 
 
 def migrate(connection: sqlite3.Connection) -> int:

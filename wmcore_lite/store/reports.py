@@ -77,6 +77,9 @@ class Reports:
         found = dict(self._db.rows("SELECT state, sum(jobs) FROM tallies GROUP BY state"))
         return {state: found.get(state, 0) for state in State}
 
+    def counted_sites(self) -> list[str]:
+        return self._db.column("SELECT DISTINCT site FROM tallies WHERE site != ''")
+
     def workflows(self) -> set[str]:
         return {task.workflow for task in self._tasks.all().values() if task.workflow is not None}
 
@@ -94,13 +97,19 @@ class Reports:
             yield from map(JobRow._make, rows)
 
     def job_ids(
-        self, *, ids: Iterable[int] | None = None, workflow: str | None = None, states: Sequence[State] = ()
+        self,
+        *,
+        ids: Iterable[int] | None = None,
+        workflow: str | None = None,
+        states: Sequence[State] = (),
+        except_types: Sequence[str] = (),
     ) -> list[int]:
         filters: dict[str, object] = {}
         if ids is not None:
             filters["id"] = list(ids)
         if workflow is not None:
-            filters["task"] = [number for number, task in self._tasks.all().items() if task.workflow == workflow]
+            tasks = self._tasks.all().items()
+            filters["task"] = [n for n, task in tasks if task.workflow == workflow and task.type not in except_types]
         if states:
             filters["state"] = states
         where = " AND ".join(f"{column} IN {LISTED}" for column in filters) or "1"

@@ -1,4 +1,4 @@
-"""Tables of values that many rows share."""
+"""Tables of values that many rows share. An id is never given to another value, so decoded ones can be kept."""
 
 from collections.abc import Iterable
 from typing import Generic, TypeVar
@@ -9,16 +9,16 @@ from wmcore_lite.store.database import LISTED, Database, as_json
 
 T = TypeVar("T")
 
-_CACHE_SIZE = 20_000
+_CACHE_SIZE = 50_000
 
 
 class SharedValues(Generic[T]):
     def __init__(self, db: Database, table: str, kind: type[T]) -> None:
         self._db = db
         self._table = table
-        self._decoder = msgspec.json.Decoder(kind)
-        # Keyed by the text, since an id is given out again after a rollback or a purge.
-        self._decoded: dict[str, T] = {}
+        self._decode = msgspec.json.Decoder(kind).decode
+        self._known: dict[int, T] = {}
+        db.on_rollback.append(self._known.clear)
 
     def ids(self, values: Iterable[T]) -> dict[T, int]:
         """Stores those that are new. Call it in the transaction that uses the ids."""
@@ -27,19 +27,14 @@ class SharedValues(Generic[T]):
         rows = self._db.rows(f"SELECT value, id FROM {self._table} WHERE value IN {LISTED}", as_json(list(texts)))
         return {texts[text]: number for text, number in rows}
 
-    def id(self, value: T) -> int:
-        return self.ids([value])[value]
-
     def get(self, ids: Iterable[int]) -> dict[int, T]:
-        rows = self._db.rows(f"SELECT id, value FROM {self._table} WHERE id IN {LISTED}", as_json(set(ids)))
-        return {number: self._decode(text) for number, text in rows}
+        wanted = set(ids)
+        if len(self._known) > max(_CACHE_SIZE, 2 * len(wanted)):
+            self._known.clear()
+        if missing := wanted - self._known.keys():
+            rows = self._db.rows(f"SELECT id, value FROM {self._table} WHERE id IN {LISTED}", as_json(missing))
+            self._known.update((number, self._decode(text)) for number, text in rows)
+        return {number: self._known[number] for number in wanted if number in self._known}
 
     def all(self) -> dict[int, T]:
-        return {number: self._decode(text) for number, text in self._db.rows(f"SELECT id, value FROM {self._table}")}
-
-    def _decode(self, text: str) -> T:
-        if text not in self._decoded:
-            if len(self._decoded) >= _CACHE_SIZE:
-                self._decoded.clear()
-            self._decoded[text] = self._decoder.decode(text)
-        return self._decoded[text]
+        return self.get(self._db.column(f"SELECT id FROM {self._table}"))

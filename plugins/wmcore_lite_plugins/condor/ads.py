@@ -1,9 +1,10 @@
 """What a job ad says of its attempt."""
 
+import errno
 import re
 from typing import Any
 
-from wmcore_lite.plugin import Limit, Observation, Status
+from wmcore_lite.plugin import Attempt, Limit, Observation, Status
 from wmcore_lite_plugins.condor.schedd import Ad
 
 TOKEN = "WMLite_Token"
@@ -16,7 +17,8 @@ PROJECTION = (
     *(TOKEN, "ClusterId", "ProcId", "JobStatus", "EnteredCurrentStatus"),
     *("MachineAttrGLIDEIN_CMSSite0", "MATCH_EXP_JOB_GLIDEIN_Cpus", "CpusProvisioned"),
     *("ExitCode", "ExitBySignal", "ExitSignal", "Chirp_WMCore_cmsRun_ExitCode"),
-    *("HoldReason", "HoldReasonCode", "RemoveReason", "LastHoldReason", "LastHoldReasonCode", "LastJobStatus"),
+    *("HoldReason", "HoldReasonCode", "HoldReasonSubCode"),
+    *("RemoveReason", "LastHoldReason", "LastHoldReasonCode", "LastJobStatus"),
 )
 
 _HELD_BY_PERSON = (1, 15)
@@ -32,6 +34,11 @@ def ours(store_id: str) -> str:
 
 def batch_id(ad: Ad) -> str:
     return f"{ad['ClusterId']}.{ad['ProcId']}"
+
+
+def cluster_and_proc(attempt: Attempt) -> tuple[int, int]:
+    cluster, _, proc = str(attempt.batch_id).partition(".")
+    return int(cluster), int(proc)
 
 
 def text(ad: Ad, name: str) -> str | None:
@@ -82,16 +89,25 @@ def _hold(ad: Ad) -> dict[str, Any]:
         "reason": f"Held with code {code}: {reason}",
         "by_person": code in _HELD_BY_PERSON,
         "limit": _limit(code, reason),
-        **(_exit(ad) if code == _OUTPUT_TRANSFER_FAILED else {}),
+        **(_exit_before_transfer(ad) if code == _OUTPUT_TRANSFER_FAILED else {}),
     }
+
+
+def _exit_before_transfer(ad: Ad) -> dict[str, Any]:
+    ending = _exit(ad)
+    # A good run whose output could not be stored, on a full disk say, may yet be released.
+    return {} if ending.get("exit_code") == 0 and number(ad, "HoldReasonSubCode") != errno.ENOENT else ending
 
 
 def _removal(ad: Ad) -> dict[str, Any]:
     reason = text(ad, "RemoveReason")
+    if reason and reason.startswith(OUR_REMOVAL):
+        return {"by_agent": True}
     by_policy = bool(reason and _BY_POLICY.match(reason))
     was_held = number(ad, "LastJobStatus") == HELD
     hold = (number(ad, "LastHoldReasonCode"), text(ad, "LastHoldReason") or "")
-    return {"reason": reason, "by_person": not by_policy, "limit": _limit(*hold) if by_policy and was_held else None}
+    limit = _limit(*hold) if by_policy and was_held else None
+    return {"reason": reason, "by_person": not by_policy, "by_agent": False, "limit": limit}
 
 
 def _limit(hold_code: int | None, reason: str) -> Limit | None:

@@ -4,11 +4,13 @@ import abc
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from wmcore_lite.batches import batches
 from wmcore_lite.clock import Clock
 from wmcore_lite.parameters.description import Description, describe
+from wmcore_lite.parameters.settings import EVERY_ASPECT, Aspect
 from wmcore_lite.plugin import (
     Attempt,
+    Capacity,
+    Edit,
     Observation,
     Plugin,
     PluginContext,
@@ -18,11 +20,11 @@ from wmcore_lite.plugin import (
     TrackResult,
 )
 from wmcore_lite_plugins.condor import ads
+from wmcore_lite_plugins.condor.changing import Changer
 from wmcore_lite_plugins.condor.looking import Looker
 from wmcore_lite_plugins.condor.schedd import ScheddClient
 from wmcore_lite_plugins.condor.submitting import Submitter
 
-IDS_PER_CALL = 5000
 MATCHES_NO_MACHINE = "It matches no machine"
 
 
@@ -36,8 +38,9 @@ class PoolClock(Clock):
 
     virtual = True
 
-    def __init__(self, pool: Any) -> None:
+    def __init__(self, pool: Any, *, moves_with_cycles: bool) -> None:
         self._pool = pool
+        self.moves_with_cycles = moves_with_cycles
 
     def now(self) -> float:
         return float(self._pool.now())
@@ -49,10 +52,15 @@ class PoolClock(Clock):
 
 
 class CondorPlugin(Plugin):
+    edits = EVERY_ASPECT
+    # An evicted job must not start again at a drained site. New resources could get a running one stopped.
+    edits_started = Aspect.SITES | Aspect.PRIORITY
+
     def __init__(self, context: PluginContext) -> None:
         super().__init__(context)
         self.client = ScheddClient(self.connect, lambda seconds: self.clock.back_off(seconds))
         self._looker = Looker(self.client, context.store_id)
+        self._changer = Changer(self.client, context.store_id)
 
     @abc.abstractmethod
     def connect(self) -> Any:
@@ -83,9 +91,14 @@ class CondorPlugin(Plugin):
         return self._looker.track(request)
 
     def kill(self, attempts: Sequence[Attempt]) -> None:
-        for batch in batches(attempts, IDS_PER_CALL):
-            self.client.remove([str(attempt.batch_id) for attempt in batch], ads.OUR_REMOVAL)
+        self._changer.kill(attempts)
 
-    def capacity(self) -> int | None:
+    def withdraw(self, attempts: Sequence[Attempt]) -> None:
+        self._changer.withdraw(attempts)
+
+    def updateJobInformation(self, edits: Sequence[Edit]) -> Iterable[str]:
+        return self._changer.edit(edits)
+
+    def capacity(self) -> Capacity | None:
         limit = self.limits().jobs
-        return None if limit is None else limit - int(self.client.summary(ads.ours(self.context.store_id))["Jobs"])
+        return None if limit is None else Capacity(limit, self.client.count_owners_jobs())

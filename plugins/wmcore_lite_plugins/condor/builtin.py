@@ -119,4 +119,4 @@ class SimPlugin(BuiltinPlugin):
 
     @property
     def clock(self) -> Clock:
-        return PoolClock(self.pool)
+        return PoolClock(self.pool, moves_with_cycles=True)

@@ -29,7 +29,7 @@ class Looker:
         for attempt in request.attempts:
             if attempt.token in seen:
                 continue
-            cluster, proc = map(int, str(attempt.batch_id).split("."))
+            cluster, proc = ads.cluster_and_proc(attempt)
             if proc >= factories.get(cluster, proc + 1):
                 seen[attempt.token] = Observation(token=attempt.token, status=Status.PENDING, reason=NOT_LISTED_YET)
             else:

@@ -43,7 +43,7 @@ class HTCondorPlugin(CondorPlugin):
     @property
     def clock(self) -> Clock:
         pool = _fake_pool()
-        return Clock() if pool is None else PoolClock(pool)
+        return Clock() if pool is None else PoolClock(pool, moves_with_cycles=False)
 
     @property
     def runs_payloads(self) -> bool:

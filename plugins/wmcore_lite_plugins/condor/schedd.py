@@ -13,6 +13,7 @@ T = TypeVar("T")
 Ad = Any  # The bindings have no types.
 
 _NO_HISTORY = "HISTORY undefined"
+_NO_SUCH_JOB = "nonexistent job"
 
 
 @contextlib.contextmanager
@@ -53,8 +54,23 @@ class ScheddClient:
 
         return self.repeatable("reading the queue", read)
 
-    def summary(self, constraint: str) -> Ad:
-        return self.query(constraint, [], opts=htcondor2.QueryOpt.SummaryOnly)[0]
+    def count_owners_jobs(self) -> int:
+        options = htcondor2.QueryOpt.SummaryOnly | htcondor2.QueryOpt.DefaultMyJobsOnly
+        return int(self.query("true", [], opts=options)[0]["Jobs"])
+
+    def edit(self, ids: list[str], attribute: str, value: str) -> bool:
+        """False, with none edited, if one of them is not in the queue."""
+
+        def write(schedd: Any) -> bool:
+            try:
+                schedd.edit(ids, attribute, value)
+            except htcondor2.HTCondorException as error:
+                if _NO_SUCH_JOB in str(error):
+                    return False
+                raise
+            return True
+
+        return self.repeatable("editing jobs", write)
 
     def history(self, constraint: str, projection: Sequence[str], **options: Any) -> list[Ad]:
         def read(schedd: Any) -> list[Ad]:
@@ -68,4 +84,6 @@ class ScheddClient:
         return self.repeatable("reading the history", read)
 
     def remove(self, jobs: list[str] | str, reason: str) -> Ad:
-        return self.repeatable("removing jobs", lambda schedd: schedd.act(htcondor2.JobAction.Remove, jobs, reason))
+        # The bindings drop a reason that is not in a tuple.
+        arguments = (htcondor2.JobAction.Remove, jobs, (reason, None))
+        return self.repeatable("removing jobs", lambda schedd: schedd.act(*arguments))

@@ -20,6 +20,7 @@ _FULL = re.compile(r"Schedd says -[23]\b|MAX_JOBS_(SUBMITTED|PER_OWNER)")
 _TOO_MANY = re.compile(r"Schedd says -4\b|MAX_JOBS_PER_SUBMISSION")
 _BAD_JOB = re.compile(r"Failed to create job ad|Unable to commit transaction, SCHEDD:2:")
 _SHARED_FAULT = re.compile(r"proxy|credential|oauth", re.IGNORECASE)
+_IS_FULL = "The schedd is full"
 
 
 def _column_name(index: int) -> str:
@@ -32,6 +33,7 @@ class Submitter:
         self._client = client
         self._factories = factories
         self._with_own_proxy = with_own_proxy
+        self._full = False
 
     def submit(self, descriptions: Mapping[str, Description]) -> Iterator[Receipt]:
         """Descriptions are by token."""
@@ -44,6 +46,9 @@ class Submitter:
             yield from self._send(jobs)
 
     def _send(self, jobs: list[tuple[str, Description]]) -> Iterator[Receipt]:
+        if self._full:
+            yield from (Deferred(token, _IS_FULL) for token, _ in jobs)
+            return
         try:
             result = self._client.once("submitting", lambda schedd: self._call(schedd, [job for _, job in jobs]))
         except SchedulerError as error:
@@ -57,9 +62,10 @@ class Submitter:
         full = _FULL.search(message)
         if not (full or _TOO_MANY.search(message) or _BAD_JOB.search(message)):
             raise error
-        if full:
-            yield from (Deferred(token, "The schedd is full") for token, _ in jobs)
-        elif _SHARED_FAULT.search(message) and jobs[0][0] not in self._with_own_proxy:
+        self._full = bool(full) and len(jobs) == 1
+        if self._full:
+            yield Deferred(jobs[0][0], _IS_FULL)
+        elif not full and _SHARED_FAULT.search(message) and jobs[0][0] not in self._with_own_proxy:
             yield from (Deferred(token, f"The agent's credentials were refused: {message}") for token, _ in jobs)
         elif len(jobs) > 1:
             yield from self._send(jobs[: len(jobs) // 2])

@@ -1,0 +1,81 @@
+"""Edits and removes queued jobs. By id where it can, since each constraint costs the schedd a scan of its queue."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from wmcore_lite.batches import batches
+from wmcore_lite.parameters.settings import steered_attributes
+from wmcore_lite.plugin import Attempt, Edit
+from wmcore_lite_plugins.condor import ads
+from wmcore_lite_plugins.condor.schedd import ScheddClient
+
+IDS_PER_CALL = 50_000
+RANGES_PER_CONSTRAINT = 200
+ROUNDS = 4
+
+
+class Changer:
+    def __init__(self, client: ScheddClient, store_id: str) -> None:
+        self._client = client
+        self._ours = ads.ours(store_id)
+
+    def edit(self, edits: Sequence[Edit]) -> set[str]:
+        """One call for each distinct value. Returns the tokens that it missed."""
+        by_value: dict[tuple[str, str], list[Attempt]] = defaultdict(list)
+        for edit in edits:
+            before = steered_attributes(edit.before, edit.aspects) if edit.before else {}
+            for name, value in steered_attributes(edit.settings, edit.aspects).items():
+                if before.get(name) != value:
+                    by_value[name, value] += edit.attempts
+        missed: set[str] = set()
+        listed: set[str] | None = None
+        for (name, value), attempts in by_value.items():
+            for batch in batches(attempts, IDS_PER_CALL):
+                # One job that is not in the queue fails the whole call, so look which are, and try again.
+                for _ in range(ROUNDS):
+                    ids = [str(a.batch_id) for a in batch if listed is None or a.batch_id in listed]
+                    if not ids or self._client.edit(ids, name, value):
+                        break
+                    listed = self._listed(itertools.chain.from_iterable(by_value.values()))
+                else:
+                    ids = []
+                if len(ids) < len(batch):
+                    edited = set(ids)
+                    missed.update(attempt.token for attempt in batch if attempt.batch_id not in edited)
+        return missed
+
+    def _listed(self, attempts: Iterable[Attempt]) -> set[str]:
+        clusters = sorted({ads.cluster_and_proc(attempt)[0] for attempt in attempts})
+        constraint = f"ClusterId >= {clusters[0]} && ClusterId <= {clusters[-1]} && {self._ours}"
+        return set(map(ads.batch_id, self._client.query(constraint, ["ClusterId", "ProcId"])))
+
+    def kill(self, attempts: Sequence[Attempt]) -> None:
+        for batch in batches(attempts, IDS_PER_CALL):
+            self._client.remove([str(attempt.batch_id) for attempt in batch], ads.OUR_REMOVAL)
+
+    def withdraw(self, attempts: Sequence[Attempt]) -> None:
+        """The schedd itself checks that each is still idle, so none can start between a look and the removal."""
+        for ranges in batches(_ranges(attempts), RANGES_PER_CONSTRAINT):
+            constraint = f"JobStatus == {ads.IDLE} && ({_any_of(ranges)}) && {self._ours}"
+            self._client.remove(constraint, ads.OUR_REMOVAL)
+
+
+def _ranges(attempts: Iterable[Attempt]) -> Iterator[tuple[int, int, int]]:
+    """(cluster, first proc, last proc) for each run of ids."""
+    ids = sorted(map(ads.cluster_and_proc, attempts))
+    for (cluster, _), run in itertools.groupby(enumerate(ids), key=lambda item: (item[1][0], item[1][1] - item[0])):
+        procs = [proc for _, (_, proc) in run]
+        yield cluster, procs[0], procs[-1]
+
+
+def _any_of(ranges: Sequence[tuple[int, int, int]]) -> str:
+    """A binary search, since the schedd evaluates it for every job in its queue."""
+    if len(ranges) == 1:
+        return "ClusterId == {} && ProcId >= {} && ProcId <= {}".format(*ranges[0])
+    half = len(ranges) // 2
+    cluster, proc, _ = ranges[half]
+    below = f"ClusterId < {cluster}"
+    if ranges[half - 1][0] == cluster:
+        below = f"({below} || ClusterId == {cluster} && ProcId < {proc})"
+    return f"{below} ? ({_any_of(ranges[:half])}) : ({_any_of(ranges[half:])})"

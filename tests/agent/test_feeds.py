@@ -1,0 +1,68 @@
+import pytest
+
+from tests.desk import CERN, FNAL
+
+
+def feed(desk, text, status=0):
+    (desk.folder / "feed").write_bytes(text.encode())
+    return desk.wmlite("site", "import", desk.folder / "feed", status=status)
+
+
+def sites(desk):
+    return {s["site"]: (s["state"], s["pending_slots"], s["running_slots"]) for s in desk.json("site", "list")}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"site,state,pending_slots,running_slots\n{FNAL},drain,5,10\n",
+        f"\ufeff\r\nSite Name; Status;Pending Slots;running-slots\r\n\r\n{FNAL} ; DRAINING;5;10.0;\r\n;;;\r\n",
+        f'[{{"site": "{FNAL}", "state": "Draining", "pending_slots": "5", "running_slots": 10, "max_cores": null}}]',
+        f'{{"{FNAL}": {{"status": "test", "pendingSlots": 5, "runningSlots": 10}}}}',
+    ],
+)
+def test_a_feed_reads_the_same_however_it_is_saved(bare, text):
+    feed(bare, text)
+    assert sites(bare) == {FNAL: ("Draining", 5, 10)}
+
+
+@pytest.mark.parametrize("empty", ["", "\n", "[]", "{}", "site,state\n"])
+def test_an_empty_feed_changes_nothing_and_a_state_alone_keeps_the_slots(idle, empty):
+    idle.submit(idle.job(1, FNAL, CERN))
+    feed(idle, f"site,state,pending_slots\n{FNAL},down,5")
+    feed(idle, empty)
+    assert (sites(idle)[FNAL], idle.sites()) == (("Down", 5, None), {1: CERN})
+    feed(idle, f'{{"{FNAL}": "enabled"}}')
+    assert (sites(idle)[FNAL], idle.sites()) == (("Normal", 5, None), {1: f"{FNAL},{CERN}"})
+
+
+def test_an_operator_outranks_the_feed_which_outranks_the_config(bare):
+    bare.configure(f'[sites.{FNAL}]\nstate = "down"\npending_slots = 1\nrunning_slots = 2')
+    bare.wmlite("site", "drain", FNAL)
+    bare.wmlite("site", "set", FNAL, "--pending-slots", 100)
+    assert f"{FNAL} stays Draining" in feed(bare, f"site,state,pending_slots\n{FNAL},normal,10").stderr
+    assert sites(bare) == {FNAL: ("Draining", 100, 2)}
+    bare.wmlite("site", "unset", FNAL, "--state")
+    assert sites(bare) == {FNAL: ("Normal", 100, 2)}
+    bare.wmlite("site", "unset", FNAL)
+    assert sites(bare) == {FNAL: ("Normal", 10, 2)}
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        (f"{CERN},sleepy,", "line 3: state: expected one of"),
+        (f"{CERN},,2.000", "line 3: pending_slots: expected a whole number with no separator"),
+        (f"{CERN},,2,000", "line 3: has more fields than the header"),
+        (f"{CERN},down,\n{CERN.lower()},normal,", "line 4: T2_CH_CERN is given twice"),
+    ],
+)
+def test_a_bad_row_is_refused_alone(bare, row, message):
+    assert message in feed(bare, f"site,state,pending_slots\n{FNAL},down,\n{row}", status=1).stderr
+    assert sites(bare) == {FNAL: ("Down", None, None)}
+
+
+@pytest.mark.parametrize("text", ["<html>Bad gateway</html>", '[{"site": ', '{"sites": []}', "[" * 100_000])
+def test_a_file_that_is_no_feed_changes_nothing(bare, text):
+    feed(bare, text, status=2)
+    assert sites(bare) == {}

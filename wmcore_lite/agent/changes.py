@@ -1,0 +1,80 @@
+"""An operator's change: one transaction that stores the wish, counts what it touches and logs who asked."""
+
+import contextlib
+import os
+import pwd
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from wmcore_lite.agent.core import Agent
+from wmcore_lite.agent.cycle import CycleReport, Submitting, run_cycle
+from wmcore_lite.agent.polling import pause
+from wmcore_lite.config.schema import SiteState
+from wmcore_lite.plugin import Status
+from wmcore_lite.policy.controls import Stamp
+from wmcore_lite.policy.steering import Steering
+from wmcore_lite.store.controls import Action
+
+SETTLING_PAUSES = (0.1, 0.2, 0.4, 0.8, 1.5, 2)
+
+
+@dataclass
+class Change:
+    """`jobs` is how many it touches. Of those, `stranded` are left with no site, and `stopped` were running."""
+
+    stamp: Stamp
+    jobs: int = 0
+    stranded: int = 0
+    stopped: int = 0
+    opened: set[str] = field(default_factory=set)
+
+
+@contextlib.contextmanager
+def changing(agent: Agent, command: str, reason: str | None = None, *, dry_run: bool = False) -> Iterator[Change]:
+    """A dry run does all the same and then rolls back, so its counts cannot differ."""
+    change = Change(Stamp(agent.clock.now(), _user(), reason))
+    with agent.store.transaction(commit=not dry_run):
+        before = agent.steering()
+        yield change
+        agent.note_site_changes(change.opened)
+        _count_steered(agent, change, before, agent.steering())
+        agent.store.controls.advance()  # Also for a kill, so that a poller in the midst of submitting looks up.
+        agent.store.controls.log(Action(change.stamp.at, change.stamp.by, command, reason, change.jobs))
+
+
+def _user() -> str:
+    try:
+        return os.environ.get("SUDO_USER") or pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:
+        return f"uid {os.getuid()}"
+
+
+def _count_steered(agent: Agent, change: Change, before: Steering, after: Steering) -> None:
+    if before.steers_like(after):
+        return
+    store = agent.store
+    unstarted, started = Counter(store.jobs.cooling()), Counter[int]()
+    aborted = [n for n, site in after.sites.items() if site.state is SiteState.ABORTED is not before.site(n).state]
+    for backend in agent.config.backends:
+        change.stopped += len(store.groups.running_at(backend, aborted))
+        for group in store.groups.of(backend):
+            (started if group.status in (Status.RUNNING, Status.SUSPENDED) else unstarted)[group.profile] += group.size
+    profiles = {**store.profiles.get([*unstarted, *started]), **store.jobs.profiles_with_ready_jobs()}
+    for number, profile in profiles.items():
+        if (wanted := after.settings(profile)) != (was := before.settings(profile)):
+            waiting = unstarted[number] + store.jobs.count_ready(number)
+            change.jobs += waiting + started[number]
+            change.stranded += waiting if wanted.sites.nowhere and not was.sites.nowhere else 0
+    change.jobs = max(change.jobs, change.stopped)
+
+
+def apply_now(agent: Agent) -> CycleReport:
+    """A cycle's own steps, but for submitting. It gives killed jobs and missed edits a few seconds to settle."""
+    report = run_cycle(agent, Submitting.NOTHING)
+    for seconds in () if agent.clock.virtual else SETTLING_PAUSES:
+        if report.problems or not (report.unedited or agent.store.attempts.being_killed()):
+            break
+        pause(seconds, lambda: False)
+        report = run_cycle(agent, Submitting.NOTHING)
+    return report

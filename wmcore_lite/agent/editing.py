@@ -1,0 +1,51 @@
+"""Sends the difference between the wanted settings and those that the scheduler last confirmed."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from msgspec.structs import replace
+
+from wmcore_lite.agent.backend import Backend
+from wmcore_lite.agent.survey import STARTED, Standing
+from wmcore_lite.parameters.settings import Aspect
+from wmcore_lite.plugin import Edit
+
+
+def editable(backend: Backend, standing: Standing) -> Aspect:
+    plugin = backend.plugin
+    return standing.drift & (plugin.edits_started if standing.group.status in STARTED else plugin.edits)
+
+
+def edit(backend: Backend, standings: Sequence[Standing]) -> set[str]:
+    """Returns the tokens that the scheduler did not have in its queue."""
+    due = [(standing, aspects) for standing in standings if standing.drift and (aspects := editable(backend, standing))]
+    if not due:
+        return set()
+    store, plugin = backend.store, backend.plugin
+    with store.transaction():
+        # Those already in doubt first, so that no attempt moves into a group that is yet to be read.
+        edits = [
+            Edit(
+                attempts=store.groups.start_edit(standing.group, aspects.value),
+                settings=standing.confirmed.taking(standing.wanted, aspects),
+                aspects=aspects,
+                before=None if standing.group.unsure else standing.confirmed,
+            )
+            for standing, aspects in sorted(due, key=lambda pair: -pair[0].group.unsure)
+        ]
+    missed = _send(plugin.updateSiteInformation, edits, Aspect.SITES)
+    missed |= _send(plugin.updateJobInformation, edits, ~Aspect.SITES)
+    with store.transaction():
+        ids = store.settings.ids(each.settings for each in edits)
+        for each in edits:
+            done = [attempt for attempt in each.attempts if attempt.token not in missed]
+            store.groups.confirm_edit(done, ids[each.settings], each.aspects.value)
+            if Aspect.SITES in each.aspects:
+                store.groups.recharge(done, each.settings.sites)
+    return missed
+
+
+def _send(verb: Callable[[Sequence[Edit]], Iterable[str]], edits: Sequence[Edit], aspects: Aspect) -> set[str]:
+    share = [
+        replace(each, aspects=each.aspects & aspects) for each in edits if each.aspects & aspects and each.attempts
+    ]
+    return set(verb(share)) if share else set()

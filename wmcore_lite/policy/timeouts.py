@@ -1,0 +1,47 @@
+"""How long an attempt may stay pending, running or held, in seconds. A limit of 0 in the config is none."""
+
+import math
+
+from wmcore_lite.config.schema import HOUR, Config, SiteTimeouts, TimeoutOptions
+from wmcore_lite.parameters.resources import Resources
+from wmcore_lite.parameters.settings import Sites
+
+USUAL_RUNNING_LIMIT = 47 * HOUR
+
+
+class Timeouts:
+    def __init__(self, config: Config) -> None:
+        self._general = config.timeouts
+        self._by_site: dict[str | None, SiteTimeouts] = {
+            name: site.timeouts for name, site in config.sites.items() if site.timeouts != SiteTimeouts()
+        }
+        every: list[TimeoutOptions | SiteTimeouts] = [self._general, *self._by_site.values()]
+        # No attempt younger than these can be late, which spares a look at nearly all of them.
+        self.least_pending = min(limits.pending or math.inf for limits in every)
+        self.least_held = min(limits.held or math.inf for limits in every)
+        usual = USUAL_RUNNING_LIMIT if self._general.running is None else math.inf
+        self.least_running = min(usual, *(limits.running or math.inf for limits in every))
+
+    def _at(self, site: str | None, kind: str) -> float | None:
+        own: float | None = getattr(self._by_site.get(site), kind, None)
+        return getattr(self._general, kind) if own is None else own
+
+    def pending(self, sites: Sites) -> float:
+        """The most patient of its sites, since it may yet start there."""
+        return max(self._at(site, "pending") or math.inf for site in sites.only or [None])
+
+    def held(self, site: str | None) -> float:
+        return self._at(site, "held") or math.inf
+
+    def running(self, site: str | None, resources: Resources, cores: int | None) -> float:
+        limit = self._at(site, "running")
+        if limit is None:
+            limit = max(USUAL_RUNNING_LIMIT, 2 * 60 * resources.wall_minutes)
+        return (limit or math.inf) * max(1, resources.cores / (cores or resources.cores))
+
+
+def in_words(seconds: float) -> str:
+    for unit, size in (("days", 24 * HOUR), ("h", HOUR), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.3g} {unit}"
+    return f"{seconds:.3g} s"

@@ -1,0 +1,59 @@
+"""What operators have asked for, and the log of their commands."""
+
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from wmcore_lite.policy.controls import Controls
+from wmcore_lite.store.database import Database, as_json
+
+Kind = Literal["sites", "feed", "site_changes", "workflows", "type_priorities"]
+
+
+class Action(NamedTuple):
+    at: float
+    user: str
+    command: str
+    reason: str | None
+    jobs: int
+
+
+class StoredControls:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def version(self) -> int:
+        return int(self._db.value("SELECT value FROM meta WHERE key = 'controls_version'"))
+
+    def load(self) -> Controls:
+        # One statement, so that the version is that of these very rows.
+        text = self._db.value(
+            """SELECT json_group_object(kind, json(value)) FROM (
+                   SELECT kind, json_group_object(name, json(value)) AS value FROM controls GROUP BY kind
+                   UNION ALL SELECT 'version', value FROM meta WHERE key = 'controls_version')"""
+        )
+        return msgspec.json.decode(text, type=Controls)
+
+    def put(self, kind: Kind, name: str, value: object) -> None:
+        """None takes the control away."""
+        with self._db.transaction():
+            if value is None:
+                changed = self._db.run("DELETE FROM controls WHERE kind = ? AND name = ?", kind, name)
+            else:
+                changed = self._db.run(
+                    """INSERT INTO controls VALUES (?, ?, ?)
+                       ON CONFLICT DO UPDATE SET value = excluded.value WHERE value != excluded.value""",
+                    *(kind, name, as_json(value)),
+                )
+            if changed:
+                self.advance()
+
+    def advance(self) -> int:
+        self._db.run("UPDATE meta SET value = value + 1 WHERE key = 'controls_version'")
+        return self.version()
+
+    def log(self, action: Action) -> None:
+        self._db.run("INSERT INTO actions VALUES (?, ?, ?, ?, ?)", *action)
+
+    def actions(self) -> list[Action]:
+        return list(map(Action._make, self._db.rows("SELECT * FROM actions ORDER BY rowid")))
