@@ -10,6 +10,7 @@ from wmcore_lite.shim.submission import Batch
 class Admission:
     def __init__(self, queue: JobQueue) -> None:
         self.max_jobs = 100_000
+        self.max_jobs_per_submission = 20_000
         self.materialize_per_advance: int | None = None
         self._queue = queue
 
