@@ -1,0 +1,45 @@
+"""The old `Collector`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import htcondor2
+
+from wmcore_lite.shim.legacy.errors import (
+    HTCondorIOError,
+    HTCondorLocateError,
+    HTCondorValueError,
+    missing,
+    raised_as,
+)
+from wmcore_lite.shim.legacy.expressions import adopted, constraint_text
+
+
+class Collector:
+    def __init__(self, pool: Any = None) -> None:
+        self._collector = htcondor2.Collector(pool)
+
+    def __getattr__(self, name: str) -> Any:
+        raise missing("Collector", name, "advertise directQuery location")
+
+    def locate(self, daemon_type: Any, name: str | None = None) -> Any:
+        with raised_as(HTCondorLocateError):
+            found = self._collector.locate(daemon_type, name)
+        if found is None:
+            raise HTCondorLocateError("Unable to find daemon.")
+        return adopted(found)
+
+    def locateAll(self, daemon_type: Any) -> Any:
+        with raised_as(HTCondorIOError):
+            return adopted(self._collector.locateAll(daemon_type))
+
+    def query(
+        self,
+        ad_type: Any = htcondor2.AdType.Any,
+        constraint: Any = "",
+        projection: Sequence[str] = (),
+        statistics: str = "",
+    ) -> Any:
+        text = constraint_text(constraint, HTCondorValueError("Invalid constraint."))
+        with raised_as(HTCondorIOError):
+            return adopted(self._collector.query(ad_type, text, list(projection), statistics or None))

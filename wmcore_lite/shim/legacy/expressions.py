@@ -1,0 +1,140 @@
+"""ClassAds and expressions that have the old operators and raise the old errors."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import classad2
+
+from wmcore_lite.shim.legacy.errors import (
+    ClassAdEvaluationError,
+    ClassAdParseError,
+    ClassAdValueError,
+    raised_as,
+)
+
+
+def adopted(value: Any) -> Any:
+    """Give a fresh value from `classad2` the old behaviour, without copying it."""
+    if type(value) is classad2.ClassAd:
+        value.__class__ = ClassAd
+    elif type(value) is classad2.ExprTree:
+        value.__class__ = ExprTree
+    elif isinstance(value, list):
+        return [adopted(each) for each in value]
+    return value
+
+
+def text_of(value: Any) -> str:
+    return repr(classad2.ClassAd({"value": value}).lookup("value"))
+
+
+def _operand(value: Any) -> str:
+    text = text_of(value)
+    return text if re.fullmatch(r'[\w.]+|"[^"]*"', text) else f"({text})"
+
+
+def _binary(symbol: str, *, reflected: bool = False) -> Callable[[Any, Any], Any]:
+    def build(self: Any, other: Any) -> Any:
+        left, right = (other, self) if reflected else (self, other)
+        return ExprTree(f"{_operand(left)} {symbol} {_operand(right)}")
+
+    return build
+
+
+class ExprTree(classad2.ExprTree):  # type: ignore[misc]
+    def __init__(self, expr: Any) -> None:
+        with raised_as(ClassAdParseError):
+            super().__init__(expr)
+
+    def eval(self, *args: Any, **kwargs: Any) -> Any:
+        with raised_as(ClassAdEvaluationError):
+            return adopted(super().eval(*args, **kwargs))
+
+    def simplify(self, *args: Any, **kwargs: Any) -> Any:
+        return adopted(super().simplify(*args, **kwargs))
+
+    def sameAs(self, other: Any) -> bool:
+        return text_of(self) == text_of(other)
+
+    def __bool__(self) -> bool:
+        value = self.eval()
+        if value is classad2.Value.Error:
+            raise ClassAdEvaluationError("Unable to evaluate expression.")
+        return value is not classad2.Value.Undefined and bool(value)
+
+    def __int__(self) -> int:
+        return int(self._number())
+
+    def __float__(self) -> float:
+        return float(self._number())
+
+    def _number(self) -> Any:
+        value = self.eval()
+        if isinstance(value, classad2.Value):
+            raise ClassAdValueError("Unable to convert expression to numeric type.")
+        return value
+
+    and_, or_, is_, isnt_ = _binary("&&"), _binary("||"), _binary("=?="), _binary("=!=")
+    __eq__, __ne__ = _binary("=="), _binary("!=")
+    __lt__, __le__, __gt__, __ge__ = _binary("<"), _binary("<="), _binary(">"), _binary(">=")
+    __and__, __or__, __xor__ = _binary("&"), _binary("|"), _binary("^")
+    __add__, __radd__ = _binary("+"), _binary("+", reflected=True)
+    __sub__, __rsub__ = _binary("-"), _binary("-", reflected=True)
+    __mul__, __rmul__ = _binary("*"), _binary("*", reflected=True)
+    __mod__, __rmod__ = _binary("%"), _binary("%", reflected=True)
+    __truediv__, __rtruediv__ = _binary("/"), _binary("/", reflected=True)
+
+
+class ClassAd(classad2.ClassAd):  # type: ignore[misc]
+    def __init__(self, *args: Any) -> None:
+        with raised_as(ClassAdParseError):
+            super().__init__(*args)
+
+    def __getitem__(self, key: str) -> Any:
+        return adopted(super().__getitem__(key))
+
+    def lookup(self, attr: str) -> Any:
+        return adopted(super().lookup(attr))
+
+    def eval(self, attr: str) -> Any:
+        with raised_as(ClassAdEvaluationError):
+            return adopted(super().eval(attr))
+
+    def flatten(self, expr: Any) -> Any:
+        return adopted(super().flatten(expr))
+
+
+def Literal(obj: Any) -> ExprTree:
+    value = obj.eval() if isinstance(obj, classad2.ExprTree) else obj
+    if isinstance(value, list | dict | classad2.ClassAd):
+        raise ClassAdValueError("Unable to convert expression to literal")
+    return ExprTree(text_of(value))
+
+
+def Attribute(name: str) -> ExprTree:
+    return ExprTree(name)
+
+
+def Function(name: str, *args: Any) -> ExprTree:
+    return ExprTree(f"{name}({','.join(map(text_of, args))})")
+
+
+def parseOne(input: Any, parser: Any = classad2.Parser.Auto) -> Any:
+    with raised_as(ClassAdParseError):
+        return adopted(classad2.parseOne(input, parser))
+
+
+def parseAds(input: Any, parser: Any = classad2.Parser.Auto) -> Iterator[Any]:
+    with raised_as(ClassAdParseError):
+        yield from map(adopted, classad2.parseAds(input, parser))
+
+
+def constraint_text(constraint: Any, error: Exception) -> str:
+    """The old bindings parse a constraint themselves, and each call has its own error for a bad one."""
+    text = "true" if constraint is None else str(constraint).strip() or "true"
+    try:
+        classad2.ExprTree(text)
+    except classad2.ClassAdException as cause:
+        raise error from cause
+    return text

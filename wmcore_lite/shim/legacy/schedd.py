@@ -1,0 +1,140 @@
+"""The old `Schedd`."""
+
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import htcondor2
+from htcondor2 import QueryOpt, TransactionFlag
+
+from wmcore_lite.shim.errors import NotSimulatedError
+from wmcore_lite.shim.legacy.errors import (
+    ClassAdParseError,
+    HTCondorIOError,
+    HTCondorLocateError,
+    HTCondorValueError,
+    missing,
+    raised_as,
+)
+from wmcore_lite.shim.legacy.expressions import adopted, constraint_text
+from wmcore_lite.shim.legacy.results import EditResult, HistoryIterator, QueryIterator
+from wmcore_lite.shim.legacy.submit import Submit, send
+from wmcore_lite.shim.legacy.transaction import Transaction, without_aborted
+
+_UNSIMULATED = """
+    disable_users disable_users_matching edit_multiple enable_users enable_users_matching export_jobs
+    import_exported_job_results insert_jobs jobEpochHistory location negotiate query_users refreshGSIProxy retrieve
+    spool submitMany unexport_jobs
+"""
+
+
+class Schedd:
+    def __init__(self, location_ad: Any = None) -> None:
+        with raised_as(HTCondorLocateError):
+            self._schedd = htcondor2.Schedd(location_ad)
+        self._name = "" if location_ad is None else str(location_ad.get("Name", ""))
+        self._transaction = Transaction(self._schedd)
+
+    def __getattr__(self, name: str) -> Any:
+        raise missing("Schedd", name, _UNSIMULATED)
+
+    def transaction(self, flags: Any = 0, continue_txn: bool = False) -> Transaction:
+        if self._transaction.active and not continue_txn:
+            raise HTCondorIOError("Transaction already in progress for schedd.")
+        return self._transaction
+
+    def submit(
+        self,
+        description: Any,
+        count: int = 1,
+        spool: bool = False,
+        ad_results: list[Any] | None = None,
+        itemdata: Iterable[Any] | None = None,
+    ) -> Any:
+        if not isinstance(description, Submit):
+            raise NotSimulatedError("Submitting a ClassAd")
+        if ad_results is not None:
+            raise NotSimulatedError("Schedd.submit with ad_results")
+        # Unlike `Submit.queue`, this call ignores the description's queue statement.
+        commands = Submit(dict(description))
+        if self._transaction.active:
+            return commands.queue_with_itemdata(self._transaction, count, itemdata, spool)
+        return send(self._schedd, commands, count, itemdata, spool)
+
+    def query(
+        self,
+        constraint: Any = "true",
+        projection: Sequence[str] = (),
+        callback: Callable[[Any], Any] | None = None,
+        limit: int = -1,
+        opts: Any = QueryOpt.Default,
+        *,
+        attr_list: Sequence[str] = (),
+    ) -> list[Any]:
+        text = without_aborted(constraint_text(constraint, HTCondorValueError("Invalid constraint.")))
+        with raised_as(HTCondorIOError):
+            ads: list[Any] = adopted(self._schedd.query(text, list(attr_list or projection), limit=limit, opts=opts))
+        return ads if callback is None else [result for ad in ads if (result := callback(ad)) is not None]
+
+    def xquery(
+        self,
+        constraint: Any = "true",
+        projection: Sequence[str] = (),
+        limit: int = -1,
+        opts: Any = QueryOpt.Default,
+        name: str | None = None,
+        *,
+        requirements: Any = None,
+    ) -> QueryIterator:
+        ads = self.query(constraint if requirements is None else requirements, projection, limit=limit, opts=opts)
+        for ad in ads:
+            ad.pop("ServerTime", None)
+        return QueryIterator(ads, name or self._name)
+
+    def history(
+        self,
+        constraint: Any = None,
+        projection: Sequence[str] | None = None,
+        match: int = -1,
+        since: Any = None,
+        *,
+        requirements: Any = None,
+    ) -> HistoryIterator:
+        if projection is None:
+            raise TypeError("history() needs a projection")
+        error = ClassAdParseError("Unable to parse requirements expression")
+        text = constraint_text(constraint if requirements is None else requirements, error)
+        with raised_as(HTCondorIOError):
+            ads = self._schedd.history(without_aborted(text), list(projection), match, since)
+        return HistoryIterator(adopted(ads))
+
+    def act(self, action: Any, job_spec: Any, reason: Any = None) -> Any:
+        # The old bindings record a reason that is a bare string, and the new ones drop it.
+        reason = (reason, None) if isinstance(reason, str) else reason
+        with raised_as(HTCondorIOError):
+            return adopted(self._schedd.act(action, _jobs(job_spec), reason))
+
+    def edit(self, job_spec: Any, attr: str, value: Any = None, flags: Any = 0) -> EditResult:
+        if not isinstance(attr, str):
+            raise NotSimulatedError("Editing with a ClassAd")
+        job_spec = _jobs(job_spec)
+        edit = functools.partial(self._edit, job_spec, attr, value, TransactionFlag(flags))
+        if not self._transaction.active:
+            return EditResult(edit())
+        self._transaction.edits.append(edit)
+        return EditResult(len(job_spec if isinstance(job_spec, list) else self.query(job_spec, ["ProcId"])))
+
+    def _edit(self, job_spec: Any, attr: str, value: Any, flags: Any) -> int:
+        with raised_as(HTCondorIOError):
+            return int(self._schedd.edit(job_spec, attr, value, flags))
+
+    def reschedule(self) -> None:
+        self._schedd.reschedule()
+
+
+def _jobs(job_spec: Any) -> Any:
+    # An empty constraint is passed on, since reading it as "true" would act on every job.
+    if isinstance(job_spec, list) or job_spec is None or not str(job_spec).strip():
+        return job_spec
+    error = HTCondorValueError("job_spec is not a valid constraint expression.")
+    return without_aborted(constraint_text(job_spec, error))
