@@ -13,7 +13,7 @@ demo: $(VENV)/.installed
 test: $(VENV)/.installed-test
 	$(BIN)/pytest -n auto
 
-test-real: $(VENV)/.installed-test
+test-real: $(VENV)/.installed-test $(VENV)/.installed-peer
 	$(BIN)/pytest -m real $(PYTEST_FLAGS)
 
 lint: $(VENV)/.installed-dev
@@ -34,4 +34,9 @@ $(VENV)/.installed: setup.cfg | $(BIN)/pip
 
 $(VENV)/.installed-%: setup.cfg | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	@touch $@
+
+# WMAgent's plugin, to compare with. Its scheduler calls need none of the package's many dependencies.
+$(VENV)/.installed-peer: | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps wmcore==2.4.5.9 future
 	@touch $@
