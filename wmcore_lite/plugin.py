@@ -94,10 +94,18 @@ class Observation(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     limit: Limit | None = None
 
 
-class TrackRequest(msgspec.Struct, frozen=True, kw_only=True):
-    """`attempts` is read from the store only if it is iterated. `full` asks to trust no short cut."""
+class LiveAttempts(Collection[Attempt]):
+    """Counted at once, but read from the store only if they are iterated."""
 
-    attempts: Collection[Attempt]
+    @abc.abstractmethod
+    def among(self, tokens: Iterable[str]) -> set[str]:
+        """Those of the tokens that are theirs."""
+
+
+class TrackRequest(msgspec.Struct, frozen=True, kw_only=True):
+    """`full` asks to trust no short cut, and to tell of every batch job that has one of this store's tokens."""
+
+    attempts: LiveAttempts
     cursor: str | None = None
     full: bool = True
 
@@ -120,13 +128,6 @@ class Edit(msgspec.Struct, frozen=True, kw_only=True):
     settings: Settings
     aspects: Aspect
     before: Settings | None = None
-
-
-class Capacity(msgspec.Struct, frozen=True):
-    """How many jobs the scheduler takes, and how many of those are taken, by this agent or by others."""
-
-    limit: int
-    used: int = 0
 
 
 class Obstacle(msgspec.Struct, frozen=True):
@@ -179,7 +180,10 @@ class Plugin(abc.ABC):
 
     @abc.abstractmethod
     def find(self, attempts: Sequence[Attempt]) -> Iterable[Observation]:
-        """Look up by token. ABSENT lets the core submit again, so it must be certain."""
+        """Look up by token. ABSENT lets the core submit again, so it must be certain.
+
+        UNKNOWN with no batch id says that the records no longer reach back that far. With no answer, it is asked again.
+        """
 
     @abc.abstractmethod
     def track(self, request: TrackRequest) -> TrackResult:
@@ -201,8 +205,8 @@ class Plugin(abc.ABC):
         """The same for priority and resources."""
         return [attempt.token for edit in edits for attempt in edit.attempts]
 
-    def capacity(self) -> Capacity | None:
-        """None if the scheduler has no limit."""
+    def capacity(self, active: int) -> int | None:
+        """How many more jobs it can take, beside this agent's `active` ones there; None for no limit."""
         return None
 
     def explain(self, attempts: Sequence[Attempt]) -> Mapping[str, Obstacle]:

@@ -44,7 +44,7 @@ def run_cycle(
     for backend in agent.backends():
         try:
             with backend.locked(LOCK_WAIT_SECONDS):
-                _Turn(agent, backend, report, stopping).take(submitting)
+                _Turn(agent, backend, report, submitting, stopping).take()
         except BusyError as error:
             report.problems[backend.name] = error
     stranded.fail_stranded(agent)
@@ -60,15 +60,16 @@ class _Turn:
     agent: Agent
     backend: Backend
     report: CycleReport
+    submitting: Submitting
     stopping: Callable[[], bool]
     steered_at_version: int = -1
     missed: set[str] = field(default_factory=set)
 
-    def take(self, submitting: Submitting) -> None:
+    def take(self) -> None:
         # Recovery needs the scheduler's records too, and the rest can go on without those.
         self._guarded(lambda: tracking.recover(self.backend))
-        if self._reconcile() and submitting is not Submitting.NOTHING:
-            self._guarded(lambda: self._submit(callers_only=submitting is Submitting.CALLERS_JOBS))
+        if self._reconcile() and self.submitting is not Submitting.NOTHING:
+            self._guarded(lambda: self._submit(callers_only=self.submitting is Submitting.CALLERS_JOBS))
             self._catch_up()
         self.report.unedited += len(self.agent.store.attempts.by_token(self.missed))
         problem = self.report.problems.get(self.backend.name)
@@ -107,7 +108,8 @@ class _Turn:
         return not self._overtaken() or self._reconcile()
 
     def _track(self) -> None:
-        if problem := tracking.track(self.backend):
+        # An operator's command leaves the slow periodic comparison to the poller.
+        if problem := tracking.track(self.backend, may_compare_all=self.submitting is not Submitting.NOTHING):
             self.report.problems[self.backend.name] = SchedulerError(problem)
 
     def _steer(self) -> None:

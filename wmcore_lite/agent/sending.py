@@ -27,11 +27,8 @@ _PATH_FAULTS = (errno.EEXIST, errno.ENOTDIR, errno.ENOENT, errno.EACCES, errno.E
 
 
 def headroom(backend: Backend) -> int | None:
-    if (capacity := backend.plugin.capacity()) is None:
-        return None
-    # The scheduler's own count leaves out the jobs that it has accepted and does not list yet.
-    used = max(capacity.used, backend.store.attempts.count_submitted(backend.name))
-    return max(0, max(1, int(capacity.limit * backend.config.submit.queue_fraction)) - used)
+    room = backend.plugin.capacity(backend.store.attempts.count_submitted(backend.name))
+    return None if room is None else max(0, room)
 
 
 def send(backend: Backend, picks: Sequence[Pick]) -> list[Receipt]:

@@ -24,8 +24,9 @@ def is_news(seen: Observation, live: LiveAttempt) -> bool:
     return (seen.status, seen.site, seen.cores, seen.reason, seen.since or live.since, None) != before
 
 
-def record(backend: Backend, observations: Iterable[Observation]) -> None:
-    attempts, now = backend.store.attempts, backend.clock.now()
+def record(backend: Backend, observations: Iterable[Observation]) -> list[Observation]:
+    """Returns those that are of no live attempt."""
+    attempts, now, strangers = backend.store.attempts, backend.clock.now(), []
     for batch in batches(observations, BATCH):
         # Read again under the write lock, since another process may have ordered a kill meanwhile.
         with backend.store.transaction():
@@ -33,6 +34,8 @@ def record(backend: Backend, observations: Iterable[Observation]) -> None:
             ended, absent, changed = [], [], []
             for seen in batch:
                 live = by_token.pop(seen.token, None)
+                if live is None:
+                    strangers.append(seen)
                 if live is None or live.batch_id is None or not is_news(seen, live):
                     continue
                 if seen.status in (Status.EXITED, Status.REMOVED):
@@ -50,6 +53,7 @@ def record(backend: Backend, observations: Iterable[Observation]) -> None:
             attempts.note_exit_codes((live, seen.exit_code) for live, seen, _ in over)
         if held:
             log.warning("%d job(s) held; job %d: %s", len(held), held[0][0].job_id, held[0][1].reason)
+    return strangers
 
 
 def close(backend: Backend, ended: Sequence[Ended], now: float) -> None:

@@ -1,10 +1,11 @@
 """Learns what became of attempts."""
 
 import logging
+from collections.abc import Sequence
 
 from wmcore_lite.agent import settling
 from wmcore_lite.agent.backend import Backend
-from wmcore_lite.plugin import Accepted, Status, TrackRequest
+from wmcore_lite.plugin import Accepted, Attempt, Observation, Status, TrackRequest
 from wmcore_lite.policy.endings import Ending, Verdict, lost_ending
 from wmcore_lite.store.attempts import SubmittedAttempts
 
@@ -15,38 +16,67 @@ _NEVER_ARRIVED = Ending(Verdict.REQUEUE, "Its submission did not reach the sched
 
 def recover(backend: Backend) -> None:
     """Settle the attempts whose submission got no answer, through an error or a crash."""
-    in_doubt = backend.store.attempts.in_doubt(backend.name)
+    attempts = backend.store.attempts
+    in_doubt = {live.token: live for live in attempts.in_doubt(backend.name)}
     if not in_doubt:
         return
-    observations = list(backend.plugin.find(in_doubt))
+    observations, now = list(backend.plugin.find(list(in_doubt.values()))), backend.clock.now()
     found = [Accepted(seen.token, seen.batch_id) for seen in observations if seen.batch_id]
     unsent = {seen.token: _NEVER_ARRIVED for seen in observations if seen.status is Status.ABSENT}
-    backend.store.attempts.confirm(found, backend.clock.now())
-    settling.record(backend, (seen for seen in observations if seen.batch_id))
-    settling.close_absent(backend, unsent)
-    log.info(
-        "%s: of %d unconfirmed job(s), %d found, %d never sent", backend.name, len(in_doubt), len(found), len(unsent)
-    )
+    unknowable = [in_doubt[seen.token] for seen in observations if seen.status is Status.UNKNOWN and not seen.batch_id]
+    with backend.store.transaction():
+        attempts.confirm(found, now)
+        settling.record(backend, (seen for seen in observations if seen.batch_id))
+        settling.close_absent(backend, unsent)
+        attempts.mark_absent(unknowable, now)
+        if unsent:  # A submit that timed out may yet be committed.
+            backend.store.backends.ask_for_full_comparison(backend.name)
+    message = "%s: of %d unconfirmed job(s), %d found, %d never sent, %d beyond the scheduler's records"
+    log.info(message, backend.name, len(in_doubt), len(found), len(unsent), len(unknowable))
+    _give_up_on_lost(backend, {live.token for live in unknowable})
 
 
-def track(backend: Backend) -> str | None:
+def track(backend: Backend, *, may_compare_all: bool = True) -> str | None:
     """Returns why the scheduler's answer was partial, if it was."""
-    store = backend.store
-    attempts = SubmittedAttempts(store.attempts, backend.name)
-    result = backend.plugin.track(TrackRequest(attempts=attempts, cursor=store.backends.all()[backend.name].cursor))
+    store, now = backend.store, backend.clock.now()
+    record, attempts = store.backends.all()[backend.name], SubmittedAttempts(store.attempts, backend.name)
+    age = None if record.compared_at is None else now - record.compared_at
+    full = age is None or (may_compare_all and not 0 <= age < backend.config.agent.full_comparison_interval)
+    result = backend.plugin.track(TrackRequest(attempts=attempts, cursor=record.cursor, full=full))
     known = attempts.loaded
-    news = (s for s in result.observations if s.token not in known or settling.is_news(s, known[s.token]))
-    settling.record(backend, news)
+    news = [s for s in result.observations if s.token not in known or settling.is_news(s, known[s.token])]
+    if strangers := settling.record(backend, news):
+        _deal_with_strays(backend, strangers)
     # After the observations: a crash between the two only makes the plugin tell them again.
-    store.backends.save_cursor(backend.name, result.cursor, None)
+    store.backends.save_cursor(backend.name, result.cursor, now if full and not result.problem else None)
     _give_up_on_lost(backend, {seen.token for seen in result.observations if seen.status is Status.ABSENT})
     return result.problem
 
 
+def _deal_with_strays(backend: Backend, strangers: Sequence[Observation]) -> None:
+    """Batch jobs of attempts that were given up, as never sent or as lost, and have turned up after all."""
+    store, now = backend.store, backend.clock.now()
+    by_token = {seen.token: seen for seen in strangers if seen.batch_id}
+    if not (given_up := store.attempts.given_up(by_token)):
+        return
+    with store.transaction():
+        adopted = store.attempts.reopen([Accepted(token, str(by_token[token].batch_id)) for token in given_up], now)
+        settling.record(backend, (by_token[token] for token in adopted))
+    copies = [(job, by_token[token]) for token, job in given_up.items() if token not in adopted]
+    for job, seen in copies:
+        log.warning("%s: batch job %s is a stray copy of job %d (%s)", backend.name, seen.batch_id, job, seen.status)
+    if alive := [(job, s) for job, s in copies if s.status not in (Status.EXITED, Status.REMOVED, Status.LEAVING)]:
+        backend.plugin.kill(
+            [Attempt(token=s.token, job_id=job, created_at=now, batch_id=s.batch_id) for job, s in alive]
+        )
+
+
 def _give_up_on_lost(backend: Backend, absent_now: set[str]) -> None:
+    if not absent_now:
+        return
     deadline = backend.clock.now() - backend.config.timeouts.lost
     lost = {
-        live.token: lost_ending(backend.config.retry.retry_lost)
+        live.token: lost_ending(backend.config.retry.retry_lost, confirmed=live.batch_id is not None)
         for live in backend.store.attempts.absent(backend.name)
         if live.token in absent_now
         and live.absent_since is not None

@@ -38,6 +38,7 @@ class Backoff(StrEnum):
 class AgentOptions(Table, frozen=True):
     name: str | None = None
     poll_interval: Annotated[float, msgspec.Meta(gt=0, le=DAY)] = 60
+    full_comparison_interval: Seconds = 900
 
 
 class RetryOptions(Table, frozen=True):

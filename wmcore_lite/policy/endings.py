@@ -78,6 +78,8 @@ def ending_in_hold(seen: Observation) -> Ending | None:
     return _failure(seen, "")
 
 
-def lost_ending(retry_lost: bool) -> Ending:
+def lost_ending(retry_lost: bool, *, confirmed: bool) -> Ending:
     reason = "It is lost: the scheduler has no record of it, so it may have succeeded"
+    if not confirmed:
+        reason = "Its submission got no answer, and the scheduler's records do not reach back that far: it may have run"
     return Ending(Verdict.RETRY if retry_lost else Verdict.FAIL, reason, codes.LOST)

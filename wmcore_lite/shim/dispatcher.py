@@ -1,14 +1,17 @@
 """Moves jobs along: ends their runs, lets them leave the queue, and starts the next."""
 
 import heapq
+from typing import Any
 
-from wmcore_lite.shim import matchtime, transitions
+from wmcore_lite.shim import matchtime, periodic, preemption, transitions
 from wmcore_lite.shim.admission import Admission
+from wmcore_lite.shim.ads import Attributes
 from wmcore_lite.shim.jobqueue import JobQueue
 from wmcore_lite.shim.machines import Machines, Model
 from wmcore_lite.shim.negotiator import Match, Negotiator
 from wmcore_lite.shim.records import Claim, HoldCode, Job, JobId, Status, label
 from wmcore_lite.shim.runner import Runner
+from wmcore_lite.shim.startds import Startd, Startds
 
 # So that advancing by `next_event()` reaches the event, whatever floating point makes of the sum.
 _ROUNDING = 1e-5
@@ -27,22 +30,55 @@ class Dispatcher:
         self._runner = runner
         self._claims: dict[JobId, Claim] = {}
         self._ends: list[tuple[float, JobId]] = []
-        # Runs that may end at any moment, and removed jobs that have yet to leave.
+        # Runs that may end at any moment, and ended jobs that have yet to leave.
         self._watched: set[JobId] = set()
+        self._policy = periodic.PeriodicPolicy(queue)
+        self._next_eviction: float | None = None
+        self.startds = Startds(machines)
+        self.preempts = False
 
     def add_machines(self, model: Model, count: int) -> None:
         known = set(self._machines.references)
-        self._machines.add(model, count, [claim.share for claim in self._claims.values()])
-        if self._machines.references != known:
+        added, now = (
+            self._machines.add(model, count, [claim.share for claim in self._claims.values()]),
+            self._queue.now(),
+        )
+        for machine in added:
+            self.startds.add(machine, now)
+        if self._machines.references != known or self._claims:
             self._queue.report_all_as_changed()
+
+    def change_machines(self, name: str, **changes: Any) -> list[Startd]:
+        """Their jobs are told at once, and leave at the next advance."""
+        with self._queue.writing():
+            self._follow_queue()
+            startds, now = self.startds.named(name), self._queue.now()
+            for startd in startds:
+                startd.drain_requests += changes.get("drains_gracefully") is not None
+                for key, value in changes.items():
+                    setattr(startd, key, value)
+                self.startds.update(startd, now)
+            self._serve_notices(now)
+        self.stop_unwanted()
+        return startds
+
+    def slot_ads(self) -> list[Attributes]:
+        with self._queue.reading():
+            self._follow_queue()
+            return list(self.startds.slot_ads(self._queue.now()))
+
+    def why_idle(self, job_id: JobId) -> str | None:
+        with self._queue.reading():
+            self._follow_queue()
+            return self._negotiator.why_idle(job_id, self._queue.now())
 
     def advance(self, seconds: float) -> None:
         with self._queue.writing():
             end = self._queue.now() + seconds
             self._admission.begin_advance()
             self._step()
-            while (event := self._next_end()) is not None and event <= end + _ROUNDING:
-                self._queue.set_clock(event)
+            while (event := self._next_event()) is not None and event <= end + _ROUNDING:
+                self._queue.set_clock(max(event, self._queue.now()))
                 self._step()
             if seconds and end > self._queue.now():
                 self._queue.set_clock(end)
@@ -62,7 +98,7 @@ class Dispatcher:
     def next_event(self) -> float | None:
         with self._queue.reading():
             self._follow_queue()
-            event = self._next_end()
+            event = self._next_event()
             return None if event is None else max(event - self._queue.now(), 0.0)
 
     def unmatched(self) -> set[str]:
@@ -73,16 +109,46 @@ class Dispatcher:
     def _step(self) -> None:
         now = self._queue.now()
         self._follow_queue()
+        self._end_runs(now)
+        self._policy.apply(now)
+        self._admission.top_up()
+        self._follow_queue()
+        self._end_runs(now)
+        self._match(now)
+        while self._serve_notices(now):
+            self._end_runs(now)
+            self._match(now)
+
+    def _end_runs(self, now: float) -> None:
         due = set(self._watched)
         while (event := self._next_end()) is not None and event <= now:
             due.add(heapq.heappop(self._ends)[1])
         for job_id in sorted(due):
             self._settle(self._job(job_id), now)
-        self._admission.top_up()
         self._follow_queue()
+
+    def _match(self, now: float) -> None:
         for job_id, match in self._negotiator.cycle(now):
             self._start(self._job(job_id), match, now)
             self._follow_queue()
+
+    def _serve_notices(self, now: float) -> bool:
+        """Evict the jobs whose retirement is over, and tell whether there were any."""
+        notices = self.startds.notices(now)
+        if self.preempts:
+            notices |= preemption.notices(self._negotiator.idle_classes(), self.startds, now)
+        self.startds.set_retiring(notices, now)
+        self._next_eviction = min((deadline for deadline in notices.values() if deadline > now), default=None)
+        due = sorted(job_id for job_id, deadline in notices.items() if deadline <= now)
+        for job in map(self._job, due):
+            transitions.evict(job, now)
+            self._queue.save(job)
+        self._follow_queue()
+        return bool(due)
+
+    def _next_event(self) -> float | None:
+        events = (self._next_end(), self._next_eviction, self._policy.next_event())
+        return min((event for event in events if event is not None), default=None)
 
     def _job(self, job_id: JobId) -> Job:
         return self._queue.clusters[job_id[0]].jobs[job_id[1]]
@@ -94,11 +160,12 @@ class Dispatcher:
             outcome = self._runner.check(job.claim, now)
             if outcome is None:
                 return
+            if job.status == Status.RUNNING and not outcome.exited and outcome.hold_reason is None:
+                transitions.evict(job, now)  # Its machine dropped it.
             transitions.end_run(job, now, outcome)
-        if job.status in (Status.COMPLETED, Status.REMOVED):
-            self._queue.archive(job)
-        else:
             self._queue.save(job)
+        if job.status in (Status.COMPLETED, Status.REMOVED) and periodic.may_leave(job, now):
+            self._queue.archive(job)
 
     def _start(self, job: Job, match: Match, now: float) -> None:
         try:
@@ -124,17 +191,21 @@ class Dispatcher:
         # All shares go back before any is taken, since another process may have handed one on.
         for job_id in changed:
             self._untrack(job_id)
+        now = self._queue.now() if changed else 0
         for job_id in changed:
             if job := self._queue.get(job_id):
-                self._track(job)
+                self._track(job, now)
+            self.startds.follow(job_id, job, now)
 
     def _untrack(self, job_id: JobId) -> None:
         self._negotiator.withdraw(job_id)
+        self._policy.untrack(job_id)
         self._watched.discard(job_id)
         if claim := self._claims.pop(job_id, None):
             self._machines.vacate(claim.share)
 
-    def _track(self, job: Job) -> None:
+    def _track(self, job: Job, now: float) -> None:
+        self._policy.track(job)
         if claim := job.claim:
             self._claims[job.id] = claim
             self._machines.occupy(claim.share)
@@ -143,6 +214,6 @@ class Dispatcher:
             else:
                 heapq.heappush(self._ends, (claim.ends_at, job.id))
         elif job.status == Status.IDLE:
-            self._negotiator.offer(job, self._queue.now())
-        elif job.status == Status.REMOVED:
+            self._negotiator.offer(job, now)
+        elif job.status in (Status.REMOVED, Status.COMPLETED):
             self._watched.add(job.id)

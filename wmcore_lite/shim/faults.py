@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import htcondor2
 
@@ -30,8 +30,11 @@ class _Fault:
     times: int | None
     after_commit: bool
     message: str | None
+    delay: Callable[[], None] | None
 
     def error(self, call: str) -> Exception:
+        if self.delay:
+            self.delay()
         usual = _WHEN_REPLY_IS_LOST if self.after_commit else _WHEN_DOWN
         error: Exception = htcondor2.HTCondorException(self.message or usual[call])
         return error
@@ -41,11 +44,18 @@ class Faults:
     def __init__(self) -> None:
         self._pending: list[_Fault] = []
 
-    def add(self, call: str, times: int | None, after_commit: bool, message: str | None) -> None:
+    def add(
+        self,
+        call: str,
+        times: int | None,
+        after_commit: bool,
+        message: str | None,
+        delay: Callable[[], None] | None = None,
+    ) -> None:
         if call != "all" and call not in _WHEN_DOWN:
             raise ValueError(f"cannot fail {call!r}: choose from {', '.join(_WHEN_DOWN)} or all")
         if times is None or times > 0:
-            self._pending.append(_Fault(call, times, after_commit, message))
+            self._pending.append(_Fault(call, times, after_commit, message, delay))
 
     def clear(self) -> None:
         self._pending.clear()

@@ -10,13 +10,12 @@ from typing import Any
 import classad2
 import htcondor2
 
-from wmcore_lite.shim import identity
 from wmcore_lite.shim.errors import NotSimulatedError
 from wmcore_lite.shim.pool import Pool
 
 Methods = dict[str, Callable[..., Any]]
 
-_LIMIT = "MAX_JOBS_PER_OWNER"
+_LIMITS = {"MAX_JOBS_PER_OWNER": "max_jobs", "MAX_JOBS_PER_SUBMISSION": "max_jobs_per_submission"}
 _SCHEDD_CALLS = ("submit", "query", "edit", "act", "history", "reschedule")
 _installed: list[Pool] = []
 
@@ -26,14 +25,21 @@ def installed_pool() -> Pool | None:
 
 
 @contextlib.contextmanager
-def installed(**pool_kwargs: Any) -> Iterator[Pool]:
-    """A new pool with no machines, which `htcondor2.Schedd()` reaches until the block ends."""
+def installed(*, legacy: bool = False, **pool_kwargs: Any) -> Iterator[Pool]:
+    """A new pool with no machines, which `htcondor2.Schedd()` reaches until the block ends.
+
+    With `legacy`, so do the first-generation modules `htcondor` and `classad`.
+    """
     with contextlib.ExitStack() as undo:
         pool = undo.enter_context(contextlib.closing(Pool(**pool_kwargs)))
         for owner, methods in _replacements(pool).items():
             for name, method in methods.items():
                 undo.callback(setattr, owner, name, getattr(owner, name))
                 setattr(owner, name, method)
+        if legacy:
+            from wmcore_lite.shim.legacy import modules_installed
+
+            undo.enter_context(modules_installed())
         _installed.append(pool)
         undo.callback(_installed.remove, pool)
         yield pool
@@ -42,10 +48,10 @@ def installed(**pool_kwargs: Any) -> Iterator[Pool]:
 def _replacements(pool: Pool) -> dict[type, Methods]:
     return {
         htcondor2.Schedd: _refusals(htcondor2.Schedd) | _schedd(pool),
-        htcondor2.Collector: _refusals(htcondor2.Collector) | _collector(),
+        htcondor2.Collector: _refusals(htcondor2.Collector) | _collector(pool),
         htcondor2.RemoteParam: _remote_param(),
         type(htcondor2.param): _param(pool),
-        htcondor2.Startd: _refusals(htcondor2.Startd),
+        htcondor2.Startd: _refusals(htcondor2.Startd) | _startd(pool),
         htcondor2.Negotiator: _refusals(htcondor2.Negotiator),
         htcondor2.Credd: _refusals(htcondor2.Credd),
     }
@@ -70,33 +76,53 @@ def _schedd(pool: Pool) -> Methods:
             raise TypeError("location must be a ClassAd")
         pool.schedd()
 
-    def forward(name: str) -> Callable[..., Any]:
-        return lambda _self, *args, **kwargs: getattr(schedd, name)(*args, **kwargs)
-
     schedd = pool.schedd()
-    return {"__init__": connect} | {name: forward(name) for name in _SCHEDD_CALLS}
+    return {"__init__": connect} | {name: _forward(schedd, name) for name in _SCHEDD_CALLS}
 
 
-def _collector() -> Methods:
-    def locate(self: Any, daemon_type: Any, name: str | None = None) -> Any:
-        """The one schedd answers to any name, since the code under test has its own."""
-        if daemon_type != htcondor2.DaemonType.Schedd:
-            raise NotSimulatedError(f"Locating {daemon_type!r}")
-        return identity.schedd_location(name)
+def _collector(pool: Pool) -> Methods:
+    collector = pool.collector()
+    calls = {name: _forward(collector, name) for name in ("query", "locate", "locateAll")}
+    return {"__init__": lambda self, pool=None, security=None: None} | calls
+
+
+def _startd(pool: Pool) -> Methods:
+    def connect(self: Any, location: Any = None) -> None:
+        if location is None:
+            raise NotSimulatedError("A startd on this host")
+        self.machine = location["Machine"]
+
+    def drain(
+        self: Any,
+        drain_type: Any = htcondor2.DrainType.Graceful,
+        on_completion: Any = htcondor2.CompletionType.Nothing,
+        check_expr: Any = None,
+        start_expr: Any = None,
+        reason: str | None = None,
+    ) -> str:
+        then_resume = on_completion == htcondor2.CompletionType.Resume
+        if check_expr or start_expr or not (then_resume or on_completion == htcondor2.CompletionType.Nothing):
+            raise NotSimulatedError("A drain with an expression, or one that ends the startd,")
+        return pool.drain(self.machine, fast=drain_type != htcondor2.DrainType.Graceful, then_resume=then_resume)
 
     return {
-        "__init__": lambda self, pool=None, security=None: None,
-        "locate": locate,
-        "locateAll": lambda self, daemon_type: [locate(self, daemon_type)],
+        "__init__": connect,
+        "drainJobs": drain,
+        "cancelDrainJobs": lambda self, request_id=None: pool.resume(self.machine),
     }
+
+
+def _forward(target: object, name: str) -> Callable[..., Any]:
+    return lambda _self, *args, **kwargs: getattr(target, name)(*args, **kwargs)
 
 
 def _param(pool: Pool) -> Methods:
     configured = type(htcondor2.param).__getitem__
 
     def get(self: Any, key: str) -> Any:
-        # The local table gives this knob as an integer, and a daemon gives all of its own as text.
-        return pool.max_jobs if str(key).upper() == _LIMIT else configured(self, key)
+        # The local table gives these knobs as integers, and a daemon gives all of its own as text.
+        limit = _LIMITS.get(str(key).upper())
+        return getattr(pool, limit) if limit else configured(self, key)
 
     return {"__getitem__": get}
 

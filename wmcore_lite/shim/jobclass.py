@@ -3,8 +3,10 @@
 import functools
 import heapq
 import math
+from collections.abc import Collection
 from typing import Any
 
+from wmcore_lite.clauses import conjuncts
 from wmcore_lite.shim import ads
 from wmcore_lite.shim.ads import Attributes
 from wmcore_lite.shim.machines import Machine, Model, gpu_attribute
@@ -40,6 +42,8 @@ class JobClass:
         self._suits: dict[Machine | Model, bool] = {}
         self._ad = ads.to_classad(ads.at_time(lines, now) if self._is_volatile else lines)
         self.priority = tuple(-ads.number(self._value(name)) for name in _PRIORITIES)
+        self.job_priority = ads.number(self._value("JobPrio"))
+        self._refusal: tuple[int, str | None] = (-1, None)
 
     def add(self, job_id: JobId) -> None:
         self.members.add(job_id)
@@ -55,6 +59,7 @@ class JobClass:
         if self._is_volatile:
             self._ad = ads.to_classad(ads.at_time(self.signature, now))
             self._suits.clear()
+            self._refusal = (-1, None)
             self.rejected_at = 0
 
     def _value(self, name: str, machine_ad: Any = None) -> Any:
@@ -75,6 +80,21 @@ class JobClass:
         if verdict is None:
             verdict = self._suits[kind] = self._matches(machine.empty_ad)
         return verdict
+
+    def refusal(self, machines: Collection[Machine]) -> str | None:
+        """Why no machine would take these jobs even if it were empty. It is kept until machines are added."""
+        if self._refusal[0] != len(machines):
+            self._refusal = len(machines), None if any(map(self.suits, machines)) else self._analyse(machines)
+        return self._refusal[1]
+
+    def _analyse(self, machines: Collection[Machine]) -> str:
+        left = [machine.empty_ad for machine in {self.kind_of(each): each for each in machines}.values()]
+        if not left:
+            return "the pool has no machines"
+        for clause in conjuncts(repr(self._ad.lookup("Requirements"))):
+            if not (left := [ad for ad in left if ads.is_true(ads.evaluate_in(clause, self._ad, ad))]):
+                return f"no machine meets {clause}"
+        return "the machines that meet its Requirements refuse it by their own"
 
     def fits(self, machine: Machine) -> bool:
         return machine.is_open and self._matches(machine.ad())

@@ -35,6 +35,7 @@ _STOCK = {
     "State": "Unclaimed",
     "Activity": "Idle",
     "Rank": 0.0,
+    "MaxJobRetirementTime": 0,
     "FileSystemDomain": identity.DOMAIN,
     "UidDomain": identity.DOMAIN,
 }
@@ -109,14 +110,18 @@ class Machine:
         # The pool's `gains` when this machine last had resources returned to it.
         self.gained_at = 0
         self._slots: set[int] = set()
-        names = ads.from_values({"Name": f"slot1@{name}", "Machine": name})
-        lines = (model.attributes | names | self._free()).values()
+        self.accepting = True
+        lines = self.attributes().values()
         self.empty_ad, self._ad = ads.to_classad(lines), ads.to_classad(lines)
         self._ad_is_current = True
 
     @property
     def is_open(self) -> bool:
-        return min(self.cpus, self.memory, self.disk) > 0
+        return self.accepting and min(self.cpus, self.memory, self.disk) > 0
+
+    def attributes(self) -> Attributes:
+        names = ads.from_values({"Name": f"slot1@{self.name}", "Machine": self.name})
+        return self.model.attributes | names | self._free()
 
     def _free(self) -> Attributes:
         return _resources(self.cpus, self.memory, self.disk, self.gpus)
@@ -160,7 +165,7 @@ class Machines:
         self.gains = 0
         self.running = 0
 
-    def add(self, model: Model, count: int, occupied: Sequence[Share]) -> None:
+    def add(self, model: Model, count: int, occupied: Sequence[Share]) -> list[Machine]:
         self.references.update(name for line in model.attributes.values() for name in ads.references(ads.text_of(line)))
         first = self.per_site.get(model.site, 0) + 1
         self.per_site[model.site] = first + count - 1
@@ -171,6 +176,13 @@ class Machines:
                 added[share.machine].take(share)
         self.by_name |= added
         for machine in added.values():
+            self._gained(machine)
+        return list(added.values())
+
+    def set_accepting(self, machine: Machine, accepting: bool) -> None:
+        if machine.accepting != accepting:
+            machine.accepting = accepting
+            self.open.pop(machine.name, None)
             self._gained(machine)
 
     def occupy(self, share: Share) -> None:

@@ -4,7 +4,7 @@ import collections
 import dataclasses
 import functools
 import heapq
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from wmcore_lite.shim import identity, jobclass
 from wmcore_lite.shim.ads import Attributes
@@ -73,13 +73,28 @@ class Negotiator:
             if not jobs.members:
                 del self._classes[jobs.signature]
 
+    def idle_classes(self) -> Collection[JobClass]:
+        return self._classes.values()
+
     def unmatched(self, now: float) -> Iterator[JobId]:
         for jobs in self._classes.values():
-            jobs.set_time(now)
-            if not (self._auto and self._auto.sites(jobs)) and not any(
-                map(jobs.suits, self._machines.by_name.values())
-            ):
+            if self._refusal(jobs, now):
                 yield from jobs.members
+
+    def _refusal(self, jobs: JobClass, now: float) -> str | None:
+        jobs.set_time(now)
+        return None if self._auto and self._auto.sites(jobs) else jobs.refusal(self._machines.by_name.values())
+
+    def why_idle(self, job_id: JobId, now: float) -> str | None:
+        if (jobs := self._class_of.get(job_id)) is None:
+            return None
+        if refusal := self._refusal(jobs, now):
+            return refusal
+        suitable = list(filter(jobs.suits, self._machines.by_name.values()))
+        if suitable and not any(machine.accepting for machine in suitable):
+            return "every machine that suits it is drained, offline or with its owner"
+        has_room = any(map(jobs.fits, suitable)) or (self._auto and self._auto.has_room and self._auto.sites(jobs))
+        return "it waits for the next match" if has_room else "every machine that suits it is busy"
 
     def _has_room(self) -> bool:
         return bool(self._machines.open or (self._auto and self._auto.has_room))

@@ -9,6 +9,7 @@ from htcondor2 import JobAction
 
 from wmcore_lite.shim import actions, ads, selection
 from wmcore_lite.shim.admission import Admission
+from wmcore_lite.shim.collector import Collector
 from wmcore_lite.shim.dispatcher import Dispatcher
 from wmcore_lite.shim.errors import NotSimulatedError
 from wmcore_lite.shim.faults import Faults
@@ -18,7 +19,8 @@ from wmcore_lite.shim.negotiator import AutoMachines, Negotiator
 from wmcore_lite.shim.payloads import PayloadRunner
 from wmcore_lite.shim.records import Outcome
 from wmcore_lite.shim.schedd import Call, Daemon, Schedd
-from wmcore_lite.shim.virtual import Script, VirtualRunner
+from wmcore_lite.shim.slotstate import SlotChange
+from wmcore_lite.shim.virtual import Rates, Script, VirtualRunner
 
 
 class Pool:
@@ -44,7 +46,7 @@ class Pool:
         folder = None if folder is None else Path(folder).absolute()
         self.calls: list[Call] = []
         self._executes = execute
-        self._virtual = VirtualRunner(runtime)
+        self._virtual = VirtualRunner(runtime, seed)
         self._queue = JobQueue(folder, wall_clock=execute)
         self._admission = Admission(self._queue)
         self._faults = Faults()
@@ -71,6 +73,23 @@ class Pool:
     @max_jobs.setter
     def max_jobs(self, limit: int) -> None:
         self._admission.max_jobs = limit
+
+    @property
+    def max_jobs_per_submission(self) -> int:
+        return self._admission.max_jobs_per_submission
+
+    @max_jobs_per_submission.setter
+    def max_jobs_per_submission(self, limit: int) -> None:
+        self._admission.max_jobs_per_submission = limit
+
+    @property
+    def preemption(self) -> bool:
+        """Whether an idle job evicts running ones of lower JobPrio, once their retirement time is over."""
+        return self._dispatcher.preempts
+
+    @preemption.setter
+    def preemption(self, allowed: bool) -> None:
+        self._dispatcher.preempts = allowed
 
     @property
     def materialize_per_advance(self) -> int | None:
@@ -100,6 +119,44 @@ class Pool:
             raise ValueError(f"site {name}: cores, memory and disk must be positive, and machines not negative")
         self._dispatcher.add_machines(describe(name, cores, memory, disk, arch, gpus, attributes), machines)
 
+    def drain(self, name: str, *, fast: bool = False, then_resume: bool = False) -> str:
+        """Empty a site or a machine. Unless `fast`, each job may run until its MaxJobRetirementTime is over."""
+        startds = self._dispatcher.change_machines(name, drains_gracefully=not fast, resumes_when_drained=then_resume)
+        return str(startds[0].drain_requests)
+
+    def set_offline(self, name: str) -> None:
+        """Its jobs are evicted. Its ads stay, and match nothing."""
+        self._dispatcher.change_machines(name, offline=True)
+
+    def set_owner(self, name: str) -> None:
+        """As when IS_OWNER becomes true: its jobs go on, and no more start."""
+        self._dispatcher.change_machines(name, owner_is_in=True)
+
+    def resume(self, name: str) -> None:
+        """Undo `drain`, `set_offline` and `set_owner`."""
+        self._dispatcher.change_machines(name, drains_gracefully=None, offline=False, owner_is_in=False)
+
+    def set_rates(self, site: str, *, failure: float = 0, eviction: float = 0) -> None:
+        """The chance that an unscripted run there exits with 1, and that it is evicted part of the way through."""
+        if self._executes:
+            raise NotSimulatedError("Failure rates for real payloads")
+        if not (0 <= failure <= 1 and 0 <= eviction <= 1):
+            raise ValueError("a rate is from 0 to 1")
+        self._virtual.rates[site] = Rates(failure, eviction)
+
+    def slot_changes(self) -> list[SlotChange]:
+        """The latest changes of State or Activity, as (time, slot, state, activity)."""
+        self._dispatcher.stop_unwanted()
+        return list(self._dispatcher.startds.changes)
+
+    def why_idle(self, job_id: str) -> str | None:
+        """What keeps "cluster.proc" from starting; None if it is not idle."""
+        cluster, _, proc = job_id.partition(".")
+        return self._dispatcher.why_idle((int(cluster), int(proc or 0)))
+
+    def collector(self) -> Collector:
+        return Collector(self._queue, self._dispatcher.slot_ads)
+
     def schedd(self) -> Schedd:
         with self._faults.around("connect"):
             return Schedd(self._daemon)
@@ -116,7 +173,7 @@ class Pool:
         self._dispatcher.advance(seconds)
 
     def next_event(self) -> float | None:
-        """Virtual seconds until the next running job ends."""
+        """Virtual seconds until a run ends, a retirement is over or a periodic expression is due."""
         return self._dispatcher.next_event()
 
     def unmatched(self) -> set[str]:
@@ -133,6 +190,11 @@ class Pool:
         With `after_commit` a call takes effect, and only its reply is lost.
         """
         self._faults.add(call, times, after_commit, message)
+
+    def time_out(self, call: str, times: int | None = 1, *, seconds: float = 20, after_commit: bool = False) -> None:
+        """Like `fail`, but each such call first lets that much virtual time pass."""
+        message = "Timed out while waiting for the schedd"
+        self._faults.add(call, times, after_commit, message, delay=lambda: self.advance(seconds))
 
     def heal(self) -> None:
         self._faults.clear()

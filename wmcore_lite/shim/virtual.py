@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import random
 from collections.abc import Collection
 
 from wmcore_lite.shim import ads
@@ -22,13 +23,21 @@ class Script:
     times: int | None
 
 
+@dataclasses.dataclass(frozen=True)
+class Rates:
+    failure: float
+    eviction: float
+
+
 class VirtualRunner:
-    def __init__(self, runtime: str | None) -> None:
+    def __init__(self, runtime: str | None, seed: int) -> None:
         parsed = ads.parse(_DEFAULT_RUNTIME if runtime is None else runtime)
         if parsed is None:
             raise ValueError(f"runtime is not a ClassAd expression: {runtime!r}")
         self._runtime = parsed
+        self._seed = seed
         self.scripts: list[Script] = []
+        self.rates: dict[str, Rates] = {}
 
     def plan(self, job: Job, match: Match, now: float) -> Claim:
         attributes = job.attributes()
@@ -38,9 +47,18 @@ class VirtualRunner:
             seconds = ads.number(ads.evaluate(self._runtime, attributes, now), _FALLBACK_SECONDS)
         ends_at = now + (max(seconds, 0) if math.isfinite(seconds) else _FALLBACK_SECONDS)
         if script is None:
-            return Claim(match.share, {"exit_code": 0}, ends_at)
+            return self._left_to_chance(job, match, now, ends_at)
         job.own.update(script.attributes)
         return Claim(match.share, dataclasses.asdict(script.outcome), ends_at)
+
+    def _left_to_chance(self, job: Job, match: Match, now: float, ends_at: float) -> Claim:
+        if not self.rates or not (rates := self.rates.get(ads.value(match.slot, "GLIDEIN_CMSSite"))):
+            return Claim(match.share, {"exit_code": 0}, ends_at)
+        # Seeded by the run itself, so that it makes no difference which process starts it.
+        chance = random.Random(f"{self._seed} {job.id} {ads.value(job.own, 'NumJobStarts')}")
+        if chance.random() < rates.eviction:
+            return Claim(match.share, {}, now + max(1, int(chance.random() * (ends_at - now))))
+        return Claim(match.share, {"exit_code": int(chance.random() < rates.failure)}, ends_at)
 
     def _take_script(self, job: Attributes, now: float) -> Script | None:
         for script in self.scripts:

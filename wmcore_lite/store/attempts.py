@@ -1,13 +1,13 @@
 """Attempts, and the changes of job state that follow from them."""
 
 import secrets
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import msgspec
 
 from wmcore_lite.jobs.states import State
-from wmcore_lite.plugin import Accepted, Attempt, Limit, Observation, Status
+from wmcore_lite.plugin import Accepted, Attempt, Limit, LiveAttempts, Observation, Status
 from wmcore_lite.policy.endings import Ending
 from wmcore_lite.policy.retries import Fate
 from wmcore_lite.store.database import LISTED, Database, as_json
@@ -100,7 +100,7 @@ class Attempts:
                 (row[:2] for row in rows),
             )
             self._db.run_many(
-                """UPDATE attempts SET batch_id = ?3, status = 'pending', since = ?2
+                """UPDATE attempts SET batch_id = ?3, status = 'pending', since = ?2, absent_since = NULL
                    WHERE id = ?1 AND batch_id IS NULL AND ended_at IS NULL""",
                 rows,
             )
@@ -205,6 +205,40 @@ class Attempts:
         found = read_live(self._db, f"id IN {LISTED}", as_json(list(map(attempt_id, wanted))))
         return {live.token: live for live in found if live.token in wanted}
 
+    def _tokens(self, tokens: Iterable[str], condition: str, *parameters: object) -> dict[str, int]:
+        """The job of each of these tokens whose attempt meets the condition."""
+        wanted = set(tokens)
+        sql = f"SELECT token, job FROM attempts NOT INDEXED WHERE id IN {LISTED} AND {condition}"
+        rows = self._db.rows(sql, as_json(list(map(attempt_id, wanted))), *parameters)
+        return {token: job for token, job in rows if token in wanted}
+
+    def submitted_among(self, backend: str, tokens: Iterable[str]) -> set[str]:
+        return set(self._tokens(tokens, "ended_at IS NULL AND batch_id IS NOT NULL AND backend = ?", backend))
+
+    def given_up(self, tokens: Iterable[str]) -> dict[str, int]:
+        return self._tokens(tokens, "ended_at IS NOT NULL AND status = 'absent'")
+
+    def reopen(self, found: Sequence[Accepted], now: float) -> set[str]:
+        """Take up again those given-up attempts whose jobs have had no other since. Returns their tokens."""
+        reopened = set()
+        for receipt in found:
+            number = attempt_id(receipt.token)
+            if self._db.run(
+                """UPDATE jobs SET state = 'pending', ready = 0, not_before = NULL, changed_at = ?2, error_code = NULL,
+                       reason = 'It has turned up after all', attempts = a.number, attempt = a.id, backend = a.backend
+                   FROM attempts a WHERE a.id = ?1 AND jobs.id = a.job AND jobs.state IN ('waiting', 'failed')
+                       AND a.profile = jobs.profile AND a.retry_count = jobs.retry_count
+                       AND a.id = (SELECT max(id) FROM attempts WHERE job = a.job)""",
+                *(number, now),
+            ):
+                self._db.run(
+                    """UPDATE attempts SET ended_at = NULL, absent_since = NULL, status = 'pending', batch_id = ?
+                       WHERE id = ?""",
+                    *(receipt.batch_id, number),
+                )
+                reopened.add(receipt.token)
+        return reopened
+
     def in_doubt(self, backend: str) -> list[LiveAttempt]:
         return read_live(self._db, "backend = ? AND batch_id IS NULL", backend, index="attempts_in_doubt")
 
@@ -252,9 +286,7 @@ def read_live(db: Database, condition: str, *parameters: object, index: str | No
     ]
 
 
-class SubmittedAttempts(Collection[LiveAttempt]):
-    """A backend's attempts, counted at once but read only if a plugin goes through them."""
-
+class SubmittedAttempts(LiveAttempts):
     def __init__(self, attempts: Attempts, backend: str) -> None:
         self._attempts = attempts
         self._backend = backend
@@ -268,6 +300,9 @@ class SubmittedAttempts(Collection[LiveAttempt]):
         if not self.loaded:
             self.loaded = {live.token: live for live in self._attempts.submitted(self._backend)}
         return iter(self.loaded.values())
+
+    def among(self, tokens: Iterable[str]) -> set[str]:
+        return self._attempts.submitted_among(self._backend, tokens)
 
     def __contains__(self, attempt: object) -> bool:
         return any(attempt == live for live in self)

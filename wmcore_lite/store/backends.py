@@ -43,6 +43,9 @@ class Backends:
         sql = "UPDATE backends SET cursor = ?, compared_at = coalesce(?, compared_at) WHERE name = ?"
         self._db.run(sql, cursor, compared_at, name)
 
+    def ask_for_full_comparison(self, name: str) -> None:
+        self._db.run("UPDATE backends SET compared_at = NULL WHERE name = ?", name)
+
     def save_health(self, name: str, problem: str | None, now: float) -> None:
         self._db.run(
             """UPDATE backends SET problem = ?2, answered_at = iif(?2 IS NULL, ?3, answered_at),

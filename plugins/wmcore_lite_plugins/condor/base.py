@@ -1,15 +1,17 @@
 """The HTCondor plugin, but for where its schedd comes from."""
 
 import abc
+import getpass
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
+
+import classad2
 
 from wmcore_lite.clock import Clock
 from wmcore_lite.parameters.description import Description, describe
 from wmcore_lite.parameters.settings import EVERY_ASPECT, Aspect
 from wmcore_lite.plugin import (
     Attempt,
-    Capacity,
     Edit,
     Observation,
     Plugin,
@@ -55,11 +57,13 @@ class CondorPlugin(Plugin):
     edits = EVERY_ASPECT
     # An evicted job must not start again at a drained site. New resources could get a running one stopped.
     edits_started = Aspect.SITES | Aspect.PRIORITY
+    history_rotates = True
 
     def __init__(self, context: PluginContext) -> None:
         super().__init__(context)
         self.client = ScheddClient(self.connect, lambda seconds: self.clock.back_off(seconds))
         self._looker = Looker(self.client, context.store_id)
+        self._known_owner: str | None = None
         self._changer = Changer(self.client, context.store_id)
 
     @abc.abstractmethod
@@ -84,7 +88,7 @@ class CondorPlugin(Plugin):
         return submitter.submit({submission.token: self.description(submission) for submission in submissions})
 
     def find(self, attempts: Sequence[Attempt]) -> Iterable[Observation]:
-        return self._looker.find(attempts)
+        return self._looker.find(attempts, self.clock.now(), history_rotates=self.history_rotates)
 
     def track(self, request: TrackRequest) -> TrackResult:
         self.client.forget_address()
@@ -99,6 +103,18 @@ class CondorPlugin(Plugin):
     def updateJobInformation(self, edits: Sequence[Edit]) -> Iterable[str]:
         return self._changer.edit(edits)
 
-    def capacity(self) -> Capacity | None:
-        limit = self.limits().jobs
-        return None if limit is None else Capacity(limit, self.client.count_owners_jobs())
+    def capacity(self, active: int) -> int | None:
+        if (limit := self.limits().jobs) is None:
+            return None
+        allowed = max(1, int(limit * self.context.submit.queue_fraction))
+        if active >= allowed:
+            return 0
+        # The schedd's own count has this user's other jobs, but not those that it has yet to list.
+        return allowed - max(active, int(self.client.summary(f"Owner == {self._owner()}")["Jobs"]))
+
+    def _owner(self) -> str:
+        """The schedd may know us by another name than this host does, which one of our jobs can tell."""
+        if self._known_owner is None:
+            for ad in self.client.query(ads.ours(self.context.store_id), ["Owner"], limit=1):
+                self._known_owner = ads.text(ad, "Owner")
+        return str(classad2.quote(self._known_owner or getpass.getuser()))

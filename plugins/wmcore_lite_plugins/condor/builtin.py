@@ -40,9 +40,20 @@ class BuiltinOptions(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     max_jobs: Positive = 100_000
 
 
+class Rates(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    failure: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0
+    eviction: Annotated[float, msgspec.Meta(ge=0, lt=1)] = 0
+
+
+class SimOptions(BuiltinOptions, frozen=True):
+    seed: int = 0
+    rates: dict[str, Rates] = msgspec.field(default_factory=dict)
+
+
 class BuiltinPlugin(CondorPlugin):
-    options_type = BuiltinOptions
+    options_type: ClassVar[type[msgspec.Struct]] = BuiltinOptions
     executes: ClassVar[bool]
+    history_rotates = False
 
     @functools.cached_property
     def pool(self) -> Pool:
@@ -54,7 +65,10 @@ class BuiltinPlugin(CondorPlugin):
                 execute=self.executes,
                 auto_machines=not options.machines,
                 runtime=_ESTIMATED_SECONDS,
+                seed=options.seed if isinstance(options, SimOptions) else 0,
             )
+        for site, rates in options.rates.items() if isinstance(options, SimOptions) else ():
+            pool.set_rates(site, failure=rates.failure, eviction=rates.eviction)
         pool.max_jobs = options.max_jobs
         for group in options.machines:
             pool.add_site(
@@ -115,6 +129,7 @@ class LocalPlugin(BuiltinPlugin):
 
 
 class SimPlugin(BuiltinPlugin):
+    options_type = SimOptions
     executes = False
 
     @property

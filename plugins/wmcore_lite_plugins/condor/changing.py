@@ -2,16 +2,15 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from wmcore_lite.batches import batches
 from wmcore_lite.parameters.settings import steered_attributes
 from wmcore_lite.plugin import Attempt, Edit
-from wmcore_lite_plugins.condor import ads
+from wmcore_lite_plugins.condor import ads, constraints
 from wmcore_lite_plugins.condor.schedd import ScheddClient
 
 IDS_PER_CALL = 50_000
-RANGES_PER_CONSTRAINT = 200
 ROUNDS = 4
 
 
@@ -56,26 +55,5 @@ class Changer:
 
     def withdraw(self, attempts: Sequence[Attempt]) -> None:
         """The schedd itself checks that each is still idle, so none can start between a look and the removal."""
-        for ranges in batches(_ranges(attempts), RANGES_PER_CONSTRAINT):
-            constraint = f"JobStatus == {ads.IDLE} && ({_any_of(ranges)}) && {self._ours}"
-            self._client.remove(constraint, ads.OUR_REMOVAL)
-
-
-def _ranges(attempts: Iterable[Attempt]) -> Iterator[tuple[int, int, int]]:
-    """(cluster, first proc, last proc) for each run of ids."""
-    ids = sorted(map(ads.cluster_and_proc, attempts))
-    for (cluster, _), run in itertools.groupby(enumerate(ids), key=lambda item: (item[1][0], item[1][1] - item[0])):
-        procs = [proc for _, (_, proc) in run]
-        yield cluster, procs[0], procs[-1]
-
-
-def _any_of(ranges: Sequence[tuple[int, int, int]]) -> str:
-    """A binary search, since the schedd evaluates it for every job in its queue."""
-    if len(ranges) == 1:
-        return "ClusterId == {} && ProcId >= {} && ProcId <= {}".format(*ranges[0])
-    half = len(ranges) // 2
-    cluster, proc, _ = ranges[half]
-    below = f"ClusterId < {cluster}"
-    if ranges[half - 1][0] == cluster:
-        below = f"({below} || ClusterId == {cluster} && ProcId < {proc})"
-    return f"{below} ? ({_any_of(ranges[:half])}) : ({_any_of(ranges[half:])})"
+        for chosen in constraints.among_jobs(map(ads.cluster_and_proc, attempts)):
+            self._client.remove(f"JobStatus == {ads.IDLE} && {chosen} && {self._ours}", ads.OUR_REMOVAL)

@@ -1,29 +1,59 @@
 """Finds attempts. A job moves from its factory to the queue to the history, so they are read in that order."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import htcondor2
 
 from wmcore_lite.errors import SchedulerError
 from wmcore_lite.plugin import Attempt, Observation, Status, TrackRequest, TrackResult
-from wmcore_lite_plugins.condor import ads
-from wmcore_lite_plugins.condor.schedd import ScheddClient
+from wmcore_lite_plugins.condor import ads, constraints
+from wmcore_lite_plugins.condor.schedd import Ad, ScheddClient
 
+# A change is stamped a moment before it is committed, so each look goes back this far before the last.
+OVERLAP_SECONDS = 5
 # For a schedd whose clock is behind ours.
-CLOCK_SLACK_SECONDS = 3600
+CLOCK_SLACK_SECONDS = 60
+# A history with fewer records has not filled its first file, so it has not rotated.
+UNROTATED_RECORDS = 1000
+RECENT_SECONDS = 900
 NOT_LISTED_YET = "The schedd has accepted it, and does not list it yet"
 
 
 class Looker:
+    """Its cursor is a time on the schedd's clock, before which every change has been told."""
+
     def __init__(self, client: ScheddClient, store_id: str) -> None:
         self._client = client
         self._ours = ads.ours(store_id)
 
     def track(self, request: TrackRequest) -> TrackResult:
-        if not request.attempts:
-            self._client.query("false", ["ProcId"], limit=1)  # Still tells whether the schedd answers.
-            return TrackResult([])
-        factories = self._unfinished_factories()
+        since = int(request.cursor or 0)
+        summary = self._client.summary(f"{self._ours} && EnteredCurrentStatus < {since}")
+        now = int(summary["ServerTime"])
+        cursor = str(now - OVERLAP_SECONDS)
+        if since and since <= now and not request.full:
+            unchanged = int(summary["Jobs"]) - int(summary["Completed"])
+            if (result := self._changes(request, since, unchanged, cursor)) is not None:
+                return result
+        return self._everything(request, since, cursor)
+
+    def _changes(self, request: TrackRequest, since: int, unchanged: int, cursor: str) -> TrackResult | None:
+        """None if the counts show that it does not account for every attempt."""
+        unexplained = len(request.attempts) - unchanged
+        if unexplained <= 0:
+            return TrackResult([], cursor) if unexplained == 0 else None
+        seen = self._queue(f"EnteredCurrentStatus >= {since}")
+        try:
+            # Always, since a job that changed between the two queries is counted twice and can hide one that left.
+            seen = self._history(since=f"JobFinishedHookDone < {since}") | seen
+        except SchedulerError as error:
+            if len(request.attempts.among(seen)) < unexplained:
+                return TrackResult(list(seen.values()), request.cursor, str(error))
+            cursor = str(since)
+        return TrackResult(list(seen.values()), cursor) if len(request.attempts.among(seen)) >= unexplained else None
+
+    def _everything(self, request: TrackRequest, since: int, cursor: str) -> TrackResult:
+        factories = self._unfinished_factories() if request.attempts else {}
         seen = self._queue()
         missing = []
         for attempt in request.attempts:
@@ -35,17 +65,30 @@ class Looker:
             else:
                 missing.append(attempt)
         try:
-            return TrackResult([*seen.values(), *self._departed(missing)])
+            return TrackResult([*seen.values(), *self._departed(missing, since)], cursor)
         except SchedulerError as error:
-            return TrackResult(list(seen.values()), problem=str(error))
+            return TrackResult(list(seen.values()), request.cursor, str(error))
 
-    def find(self, attempts: Sequence[Attempt]) -> Iterator[Observation]:
+    def find(self, attempts: Sequence[Attempt], now: float, *, history_rotates: bool) -> Iterator[Observation]:
         may_be_unlisted = bool(self._unfinished_factories())
-        queue = self._queue()
+        queue: dict[str, Observation] = {}
+        for constraint in _by_job_id(attempts):
+            queue |= self._queue(constraint)
         yield from (queue[attempt.token] for attempt in attempts if attempt.token in queue)
-        for seen in self._departed([attempt for attempt in attempts if attempt.token not in queue]):
-            if seen.status is not Status.ABSENT or not may_be_unlisted:
-                yield seen
+        missing = [attempt for attempt in attempts if attempt.token not in queue]
+        departed = self._departed(missing, 0)
+        yield from (seen for seen in departed if seen.status is not Status.ABSENT)
+        absent = [attempt for attempt, seen in zip(missing, departed, strict=True) if seen.status is Status.ABSENT]
+        if absent and not may_be_unlisted:
+            certain = not history_rotates or self._remembers(min(attempt.created_at for attempt in absent), now)
+            yield from (Observation(token=a.token, status=Status.ABSENT if certain else Status.UNKNOWN) for a in absent)
+
+    def _remembers(self, moment: float, now: float) -> bool:
+        """Whether the history would still hold a job that left the queue after that moment."""
+        older = self._client.history(f"JobFinishedHookDone < {int(moment) - CLOCK_SLACK_SECONDS}", ["ProcId"], match=1)
+        if older is None or older or now - moment > RECENT_SECONDS:
+            return bool(older)
+        return len(self._client.history("true", ["ProcId"], match=UNROTATED_RECORDS) or ()) < UNROTATED_RECORDS
 
     def _unfinished_factories(self) -> dict[int, int]:
         """The next ProcId of each of our clusters that has jobs still to make."""
@@ -62,19 +105,27 @@ class Looker:
             if count is not None and count < (totals[cluster] or count + 1)
         }
 
-    def _queue(self) -> dict[str, Observation]:
-        found = self._client.query(self._ours, ads.PROJECTION)
-        return {seen.token: seen for seen in (ads.observe(ad, in_queue=True) for ad in found)}
+    def _queue(self, constraint: str = "true") -> dict[str, Observation]:
+        return _observed(self._client.query(f"{constraint} && {self._ours}", ads.PROJECTION), in_queue=True)
 
-    def _departed(self, attempts: Sequence[Attempt]) -> list[Observation]:
+    def _history(self, constraint: str = "true", **options: str) -> dict[str, Observation]:
+        found = self._client.history(f"{constraint} && {self._ours}", ads.PROJECTION, **options)
+        return _observed(reversed(found or ()), in_queue=False)
+
+    def _departed(self, attempts: Sequence[Attempt], since: int) -> list[Observation]:
         if not attempts:
             return []
-        oldest = int(min(attempt.created_at for attempt in attempts)) - CLOCK_SLACK_SECONDS
-        found = self._client.history(self._ours, ads.PROJECTION, since=f"JobFinishedHookDone < {oldest}")
-        records = {ad[ads.TOKEN]: ad for ad in reversed(found)}
-        return [
-            ads.observe(records[attempt.token], in_queue=False)
-            if attempt.token in records
-            else Observation(token=attempt.token, status=Status.ABSENT)
-            for attempt in attempts
-        ]
+        oldest = max(since, int(min(attempt.created_at for attempt in attempts)) - CLOCK_SLACK_SECONDS)
+        records = self._history(since=f"JobFinishedHookDone < {oldest}")
+        # The history is only roughly in order of time, so nothing is called absent before all of it has been read.
+        for constraint in _by_job_id(a for a in attempts if a.token not in records):
+            records |= self._history(constraint)
+        return [records.get(a.token) or Observation(token=a.token, status=Status.ABSENT) for a in attempts]
+
+
+def _by_job_id(attempts: Iterable[Attempt]) -> Iterator[str]:
+    return constraints.among("WMAgent_JobID", (attempt.job_id for attempt in attempts))
+
+
+def _observed(found: Iterable[Ad], *, in_queue: bool) -> dict[str, Observation]:
+    return {seen.token: seen for seen in (ads.observe(ad, in_queue=in_queue) for ad in found)}

@@ -54,9 +54,8 @@ class ScheddClient:
 
         return self.repeatable("reading the queue", read)
 
-    def count_owners_jobs(self) -> int:
-        options = htcondor2.QueryOpt.SummaryOnly | htcondor2.QueryOpt.DefaultMyJobsOnly
-        return int(self.query("true", [], opts=options)[0]["Jobs"])
+    def summary(self, constraint: str) -> Ad:
+        return self.query(constraint, [], opts=htcondor2.QueryOpt.SummaryOnly)[0]
 
     def edit(self, ids: list[str], attribute: str, value: str) -> bool:
         """False, with none edited, if one of them is not in the queue."""
@@ -72,13 +71,15 @@ class ScheddClient:
 
         return self.repeatable("editing jobs", write)
 
-    def history(self, constraint: str, projection: Sequence[str], **options: Any) -> list[Ad]:
-        def read(schedd: Any) -> list[Ad]:
+    def history(self, constraint: str, projection: Sequence[str], **options: Any) -> list[Ad] | None:
+        """None if this schedd keeps no history."""
+
+        def read(schedd: Any) -> list[Ad] | None:
             try:
                 return list(schedd.history(constraint, list(projection), **options))
             except htcondor2.HTCondorException as error:
-                if _NO_HISTORY in str(error):  # An answer, and not an outage: this schedd keeps none.
-                    return []
+                if _NO_HISTORY in str(error):
+                    return None
                 raise
 
         return self.repeatable("reading the history", read)

@@ -16,6 +16,7 @@ from wmcore_lite_plugins.condor.schedd import ScheddClient
 FACTORY_FROM = 100
 
 # Only these replies mean that nothing was committed. After any other, the jobs may be in the queue.
+_UNREACHED = re.compile(r"^finding the schedd failed|Failed to connect to schedd")
 _FULL = re.compile(r"Schedd says -[23]\b|MAX_JOBS_(SUBMITTED|PER_OWNER)")
 _TOO_MANY = re.compile(r"Schedd says -4\b|MAX_JOBS_PER_SUBMISSION")
 _BAD_JOB = re.compile(r"Failed to create job ad|Unable to commit transaction, SCHEDD:2:")
@@ -42,36 +43,51 @@ class Submitter:
             # A cluster's jobs inherit what its first one has and they lack, so they must have the same commands.
             fixed = (description.get(key) for key in ("executable", "x509userproxy", "requirements", "request_gpus"))
             clusters[(*description, *fixed, description["transfer_executable"])].append((token, description))
-        for jobs in clusters.values():
-            yield from self._send(jobs)
-
-    def _send(self, jobs: list[tuple[str, Description]]) -> Iterator[Receipt]:
-        if self._full:
-            yield from (Deferred(token, _IS_FULL) for token, _ in jobs)
-            return
+        untried = dict.fromkeys(descriptions)
         try:
-            result = self._client.once("submitting", lambda schedd: self._call(schedd, [job for _, job in jobs]))
-        except SchedulerError as error:
-            yield from self._after(error, jobs)
-        else:
-            cluster, first = result.cluster(), result.first_proc()
-            yield from (Accepted(token, f"{cluster}.{proc}") for proc, (token, _) in enumerate(jobs, max(first, 0)))
+            for jobs in clusters.values():
+                yield from self._send(jobs, untried)
+        except SchedulerError:
+            # No need to look for these later, and so no risk that the history cannot tell.
+            yield from (Deferred(token, "The schedd did not answer") for token in untried)
+            raise
 
-    def _after(self, error: SchedulerError, jobs: list[tuple[str, Description]]) -> Iterator[Receipt]:
-        message = str(error)
-        full = _FULL.search(message)
-        if not (full or _TOO_MANY.search(message) or _BAD_JOB.search(message)):
-            raise error
-        self._full = bool(full) and len(jobs) == 1
+    def _send(self, jobs: list[tuple[str, Description]], untried: dict[str, None]) -> Iterator[Receipt]:
+        receipts: list[Receipt] | None
         if self._full:
-            yield Deferred(jobs[0][0], _IS_FULL)
-        elif not full and _SHARED_FAULT.search(message) and jobs[0][0] not in self._with_own_proxy:
-            yield from (Deferred(token, f"The agent's credentials were refused: {message}") for token, _ in jobs)
-        elif len(jobs) > 1:
-            yield from self._send(jobs[: len(jobs) // 2])
-            yield from self._send(jobs[len(jobs) // 2 :])
+            receipts = [Deferred(token, _IS_FULL) for token, _ in jobs]
         else:
-            yield Refused(jobs[0][0], f"HTCondor refused it: {message.removeprefix('submitting failed: ')}")
+            try:
+                result = self._client.once("submitting", lambda schedd: self._call(schedd, [job for _, job in jobs]))
+            except SchedulerError as error:
+                receipts = self._after(error, jobs, untried)
+            else:
+                cluster, first = result.cluster(), max(result.first_proc(), 0)
+                receipts = [Accepted(token, f"{cluster}.{proc}") for proc, (token, _) in enumerate(jobs, first)]
+        if receipts is None:
+            yield from self._send(jobs[: len(jobs) // 2], untried)
+            yield from self._send(jobs[len(jobs) // 2 :], untried)
+        for receipt in receipts or ():
+            del untried[receipt.token]
+            yield receipt
+
+    def _after(
+        self, error: SchedulerError, jobs: list[tuple[str, Description]], untried: dict[str, None]
+    ) -> list[Receipt] | None:
+        """None asks for the jobs to be sent in halves, to find how many fit or which is at fault."""
+        message = str(error)
+        full = bool(_FULL.search(message))
+        if not (full or _TOO_MANY.search(message) or _BAD_JOB.search(message)):
+            for token, _ in () if _UNREACHED.search(message) else jobs:
+                del untried[token]
+            raise error
+        if not full and _SHARED_FAULT.search(message) and jobs[0][0] not in self._with_own_proxy:
+            return [Deferred(token, f"The agent's credentials were refused: {message}") for token, _ in jobs]
+        if len(jobs) > 1:
+            return None
+        token, self._full = jobs[0][0], full
+        refusal = f"HTCondor refused it: {message.removeprefix('submitting failed: ')}"
+        return [Deferred(token, _IS_FULL) if full else Refused(token, refusal)]
 
     def _call(self, schedd: Any, jobs: list[Description]) -> Any:
         commands = dict(jobs[0])

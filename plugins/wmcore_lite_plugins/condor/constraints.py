@@ -1,0 +1,34 @@
+"""Constraints that pick out many jobs. The schedd evaluates one for every job, so each is a binary search."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+
+from wmcore_lite.batches import batches
+
+RANGES_PER_CONSTRAINT = 500
+
+Range = tuple[int, int]
+
+
+def among(expression: str, numbers: Iterable[int]) -> Iterator[str]:
+    """Constraints that together accept the jobs whose `expression` is one of these numbers."""
+    for ranges in batches(_runs(numbers), RANGES_PER_CONSTRAINT):
+        yield f"({_search(expression, ranges)})"
+
+
+def among_jobs(ids: Iterable[tuple[int, int]]) -> Iterator[str]:
+    return among(f"(ClusterId * {1 << 31} + ProcId)", ((cluster << 31) + proc for cluster, proc in ids))
+
+
+def _runs(numbers: Iterable[int]) -> Iterator[Range]:
+    for _, run in itertools.groupby(enumerate(sorted(set(numbers))), key=lambda item: item[1] - item[0]):
+        members = [number for _, number in run]
+        yield members[0], members[-1]
+
+
+def _search(expression: str, ranges: Sequence[Range]) -> str:
+    if len(ranges) == 1:
+        return f"{expression} >= {ranges[0][0]} && {expression} <= {ranges[0][1]}"
+    half = len(ranges) // 2
+    lower, upper = _search(expression, ranges[:half]), _search(expression, ranges[half:])
+    return f"{expression} < {ranges[half][0]} ? ({lower}) : ({upper})"
