@@ -34,16 +34,14 @@ def test_the_job_limit_is_published_and_enforced():
 @pytest.mark.parametrize(
     "attempt",
     [
-        lambda: Schedd().submit(htcondor2.Submit({"executable": "x", "periodic_remove": "true"})),
-        lambda: Schedd().submit(htcondor2.Submit({"executable": "x", "My.OnExitRemove": "false"})),
+        lambda: Schedd().submit(htcondor2.Submit({"executable": "x", "periodic_vacate": "true"})),
+        lambda: Schedd().submit(htcondor2.Submit({"executable": "x", "My.TimerRemove": "1"})),
         lambda: Schedd().submit(htcondor2.Submit({"executable": "x", "universe": "docker"})),
         lambda: Schedd().submit(htcondor2.Submit({"executable": "x"}), spool=True),
         lambda: Schedd().query(opts=QueryOpt.AutoCluster),
-        lambda: Schedd().act(JobAction.Suspend, "true"),
         lambda: Schedd().edit("true", "JobStatus", "4"),
         lambda: Schedd().jobEpochHistory(),
         lambda: installed_pool().schedd().jobEpochHistory(),
-        lambda: Collector().query(),
     ],
 )
 def test_what_is_not_simulated_says_so(attempt):

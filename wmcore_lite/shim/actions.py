@@ -8,7 +8,7 @@ import classad2
 import htcondor2
 from htcondor2 import JobAction
 
-from wmcore_lite.shim import ads, identity, transitions
+from wmcore_lite.shim import ads, eventlog, identity, periodic, transitions
 from wmcore_lite.shim.errors import NotSimulatedError
 from wmcore_lite.shim.jobqueue import JobQueue
 from wmcore_lite.shim.records import Cluster, Factory, HoldCode, Job, JobId, Status, label
@@ -18,13 +18,22 @@ from wmcore_lite.shim.submission import refuse_unsimulated
 _TOTALS = ("Error", "Success", "NotFound", "BadStatus", "AlreadyDone", "PermissionDenied")
 _IMMUTABLE = {"clusterid", "procid", "mytype", "targettype", "owner", "user"}
 _ALLOWED_FROM = {
-    JobAction.Hold: {Status.IDLE, Status.RUNNING},
+    JobAction.Hold: {Status.IDLE, Status.RUNNING, Status.SUSPENDED},
     JobAction.Release: {Status.HELD},
-    JobAction.Remove: {Status.IDLE, Status.RUNNING, Status.HELD},
+    JobAction.Remove: set(Status) - {Status.REMOVED},
+    JobAction.RemoveX: {Status.REMOVED},
+    JobAction.Suspend: {Status.RUNNING},
+    JobAction.Continue: {Status.SUSPENDED},
     JobAction.Vacate: {Status.RUNNING},
     JobAction.VacateFast: {Status.RUNNING},
 }
-_DONE_IN = {JobAction.Hold: Status.HELD, JobAction.Remove: Status.REMOVED}
+# Any other refusal counts as BadStatus.
+_REFUSALS: dict[tuple[Any, int], str] = {
+    (JobAction.Hold, Status.HELD): "AlreadyDone",
+    (JobAction.Hold, Status.COMPLETED): "PermissionDenied",
+    (JobAction.Hold, Status.REMOVED): "PermissionDenied",
+    (JobAction.Remove, Status.REMOVED): "AlreadyDone",
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,11 +58,16 @@ class Request:
 
 
 def act(queue: JobQueue, request: Request, chosen: list[JobId] | str) -> Any:
+    if request.action == JobAction.Suspend and queue.wall_clock:
+        raise NotSimulatedError("Suspending a real payload")
     results: collections.Counter[str] = collections.Counter()
     if isinstance(chosen, str):
         constraint = Constraint(chosen, queue.now())
         results.update(_act_on_job(queue, request, job) for job in list(filter(constraint.accepts, queue.jobs())))
-        del results["BadStatus"]
+        # The schedd narrows a constraint to the jobs that the action could apply to, but for those held already.
+        del results["BadStatus"], results["PermissionDenied"]
+        if request.action != JobAction.Hold:
+            del results["AlreadyDone"]
         for cluster in list(queue.clusters.values()):
             if cluster.factory and constraint.accepts_cluster(cluster):
                 results["Success"] += _act_on_factory(queue, request, cluster, cluster.factory)
@@ -66,19 +80,46 @@ def act(queue: JobQueue, request: Request, chosen: list[JobId] | str) -> Any:
 def _act_on_job(queue: JobQueue, request: Request, job: Job | None) -> str:
     if job is None:
         return "NotFound"
-    if job.status not in _ALLOWED_FROM[request.action]:
-        return "AlreadyDone" if job.status == _DONE_IN.get(request.action) else "BadStatus"
+    if not _applies(request.action, job):
+        return _REFUSALS.get((request.action, job.status), "BadStatus")
     now = queue.now()
+    if request.action == JobAction.RemoveX:
+        _force_out(queue, job, request.reason)
+        return "Success"
     if request.action == JobAction.Hold:
         transitions.hold(job, now, request.reason or "", HoldCode.USER_REQUEST, request.subcode)
     elif request.action == JobAction.Release:
         transitions.release(job, now, request.reason)
     elif request.action == JobAction.Remove:
         transitions.remove(job, now, request.reason)
+    elif request.action == JobAction.Suspend:
+        transitions.suspend(job, now)
+    elif request.action == JobAction.Continue:
+        transitions.resume(job, now)
     else:
         transitions.evict(job, now)
     queue.save(job)
     return "Success"
+
+
+def _applies(action: Any, job: Job) -> bool:
+    if action == JobAction.Hold and job.status == Status.HELD:
+        # The user's hold replaces one for any other cause, and so keeps PeriodicRelease from lifting it.
+        return bool(job.value("HoldReasonCode") != HoldCode.USER_REQUEST)
+    return job.status in _ALLOWED_FROM[action]
+
+
+def _force_out(queue: JobQueue, job: Job, reason: str | None) -> None:
+    if reason is not None:
+        job.set(RemoveReason=reason)
+    eventlog.note(job, queue.now(), eventlog.Event.ABORTED, job.value("RemoveReason"))
+    if job.claim and queue.wall_clock:
+        # The claim is the only trace of a payload that may still be alive, so the job stays until it is gone.
+        if not periodic.may_leave(job, queue.now()):
+            job.set(LeaveJobInQueue=False)
+        queue.save(job)
+    else:
+        queue.archive(job)
 
 
 def _act_on_factory(queue: JobQueue, request: Request, cluster: Cluster, factory: Factory) -> bool:
@@ -104,15 +145,25 @@ def edit(queue: JobQueue, chosen: list[JobId] | str, name: str, text: str) -> in
             raise htcondor2.HTCondorException("Unable to edit jobs matching constraint")
     else:
         jobs = [job for job_id in chosen if (job := queue.get(job_id))]
-        if gone := next((job_id for job_id in chosen if not queue.get(job_id)), None):
-            problem = f"Modifying attribute {name} in nonexistent job {label(gone)}"
+        problem = next(filter(None, (_edit_problem(queue, job_id, name) for job_id in chosen)), None)
+        if problem and queue.reports_edit_error():
             raise htcondor2.HTCondorException(f"Unable to commit transaction:{problem}")
     if writable:
         change = ads.from_expressions({name: text})
         for job in jobs:
             job.own.update(change)
             queue.save(job)
-    return len(jobs)
+    return len(jobs if isinstance(chosen, str) else chosen)
+
+
+def _edit_problem(queue: JobQueue, job_id: JobId, name: str) -> str | None:
+    if queue.get(job_id) is None:
+        return f"Modifying attribute {name} in nonexistent job {label(job_id)}"
+    if not ads.is_attribute_name(name):
+        return f"Got invalid attribute named {name} for job {label(job_id)}"
+    if name.lower() in _IMMUTABLE:
+        return f"Attempt to edit immutable attribute {name} in job {label(job_id)}"
+    return None
 
 
 def edited_text(name: str, value: object) -> str:

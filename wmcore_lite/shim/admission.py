@@ -2,6 +2,7 @@
 
 import htcondor2
 
+from wmcore_lite.shim import eventlog
 from wmcore_lite.shim.jobqueue import JobQueue
 from wmcore_lite.shim.records import Cluster, Factory, Job, Status
 from wmcore_lite.shim.submission import Batch
@@ -17,16 +18,25 @@ class Admission:
     def admit(self, batch: Batch) -> None:
         """A factory is never refused: it waits for room."""
         cluster = batch.cluster
-        room = max(self.max_jobs - self._queue.size, 0)
-        if cluster.factory is None and len(batch.procs) > room:
-            raise htcondor2.HTCondorException(f"expected next ProcId to be {room}, but Schedd says -3")
         if cluster.factory is None:
+            self._check_limits(len(batch.procs))
             for proc, own in enumerate(batch.procs):
-                self._queue.save(Job(cluster, proc, own))
+                self._enqueue(Job(cluster, proc, own))
         else:
             self._queue.database.save_unmaterialized(cluster.id, batch.procs)
         self._queue.save_cluster(cluster)
         self.top_up()
+
+    def _check_limits(self, count: int) -> None:
+        room = max(self.max_jobs - self._queue.size, 0)
+        allowed, code = min((room, -3), (self.max_jobs_per_submission, -4))
+        if count > allowed:
+            raise htcondor2.HTCondorException(f"expected next ProcId to be {allowed}, but Schedd says {code}")
+
+    def _enqueue(self, job: Job) -> None:
+        if eventlog.wanted(job):
+            eventlog.note(job, self._queue.now(), eventlog.Event.SUBMITTED)
+        self._queue.save(job)
 
     def begin_advance(self) -> None:
         if self.materialize_per_advance is not None:
@@ -41,7 +51,7 @@ class Admission:
         for cluster in list(self._queue.factories.values()):
             if allowance <= 0:
                 return
-            if cluster.factory and (count := min(allowance, _room(cluster, cluster.factory))) > 0:
+            if cluster.factory and (count := min(allowance, self._room(cluster, cluster.factory))) > 0:
                 self._produce(cluster, cluster.factory, count)
                 allowance -= count
 
@@ -50,15 +60,15 @@ class Admission:
         for proc, own in self._queue.database.take_unmaterialized(cluster.id, below=factory.next_proc):
             job = Job(cluster, proc, own)
             job.set(EnteredCurrentStatus=int(self._queue.now()))
-            self._queue.save(job)
+            self._enqueue(job)
         self._queue.save_cluster(cluster)
 
-
-def _room(cluster: Cluster, factory: Factory) -> int:
-    if factory.paused:
-        return 0
-    room = min(factory.total - factory.next_proc, factory.max_jobs - len(cluster.jobs))
-    if factory.max_idle < factory.total:
-        waiting = sum(job.status in (Status.IDLE, Status.HELD) for job in cluster.jobs.values())
-        room = min(room, factory.max_idle - waiting)
-    return room
+    def _room(self, cluster: Cluster, factory: Factory) -> int:
+        if factory.paused:
+            return 0
+        at_once = min(factory.max_jobs, self.max_jobs_per_submission)
+        room = min(factory.total - factory.next_proc, at_once - len(cluster.jobs))
+        if factory.max_idle < factory.total:
+            waiting = sum(job.status in (Status.IDLE, Status.HELD) for job in cluster.jobs.values())
+            room = min(room, factory.max_idle - waiting)
+        return room

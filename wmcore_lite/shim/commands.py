@@ -33,7 +33,20 @@ _EXPRESSIONS = {
     "request_gpus": "RequestGPUs",
     "job_lease_duration": "JobLeaseDuration",
     "job_machine_attrs_history_length": "JobMachineAttrsHistoryLength",
+    "job_max_vacate_time": "JobMaxVacateTime",
+    "max_job_retirement_time": "MaxJobRetirementTime",
+    "leave_in_queue": "LeaveJobInQueue",
+    "periodic_hold": "PeriodicHold",
+    "periodic_hold_reason": "PeriodicHoldReason",
+    "periodic_hold_subcode": "PeriodicHoldSubCode",
+    "periodic_release": "PeriodicRelease",
+    "periodic_remove": "PeriodicRemove",
+    "on_exit_hold": "OnExitHold",
+    "on_exit_hold_reason": "OnExitHoldReason",
+    "on_exit_hold_subcode": "OnExitHoldSubCode",
+    "on_exit_remove": "OnExitRemove",
 }
+_DEFAULT_RETRIES = 2
 _STANDARD_REQUESTS = {"request_cpus", "request_gpus", "request_memory", "request_disk"}
 _GPU_LIMITS = {
     "gpus_minimum_capability": ("GPUsMinCapability", "Capability >="),
@@ -45,6 +58,7 @@ _GPU_LIMITS = {
 
 def translate(commands: Commands, cwd: Path) -> Translation:
     yield from _scheduling(commands)
+    yield from _retries(commands)
     yield from _resources(commands)
     yield from _gpus(commands)
     yield from _program(commands, cwd)
@@ -54,10 +68,10 @@ def translate(commands: Commands, cwd: Path) -> Translation:
     yield from _credentials(commands, cwd)
 
 
-def expression(name: str, text: str) -> str:
+def expression(name: str, text: str, sequel: str = "") -> str:
     parsed = ads.parse(text)
     if parsed is None:
-        raise bad_description(f"Parse error in expression: \n\t{name} = {text}\n\t")
+        raise bad_description(f"Parse error in expression: \n\t{name} = {text}\n\t", sequel)
     return parsed
 
 
@@ -73,11 +87,8 @@ def integer(commands: Commands, key: str, default: int) -> int:
 def flag(commands: Commands, key: str, default: bool) -> bool:
     if key not in commands:
         return default
-    text = commands[key].lower()
-    result = {"yes": True, "t": True, "no": False, "f": False}.get(text)
-    if result is None:
-        result = ads.evaluate(ads.parse(text) or "error", {}, 0)
-    if not isinstance(result, int):
+    result = ads.evaluate(ads.parse(commands[key]) or "error", {}, 0)
+    if not isinstance(result, int | float):
         raise bad_description(f"{key}={commands[key]} is invalid, must eval to a boolean.")
     return bool(result)
 
@@ -109,6 +120,26 @@ def _scheduling(commands: Commands) -> Translation:
     for key, name in _EXPRESSIONS.items():
         if commands.get(key, "undefined").lower() != "undefined":
             yield name, expression(name, commands[key])
+
+
+def _retries(commands: Commands) -> Translation:
+    if commands.keys().isdisjoint(("max_retries", "retry_until", "success_exit_code")):
+        return
+    yield "JobMaxRetries", str(integer(commands, "max_retries", _DEFAULT_RETRIES))
+    success = "0"
+    if "success_exit_code" in commands:
+        success = "JobSuccessExitCode"
+        yield success, str(integer(commands, "success_exit_code", 0))
+    clauses = ["NumJobCompletions > JobMaxRetries", f"ExitCode =?= {success}"]
+    if until := commands.get("retry_until"):
+        clauses.append(f"ExitCode =?= {until}" if re.fullmatch(r"-?\d+", until) else until)
+    if "on_exit_remove" in commands:
+        clauses.append(commands["on_exit_remove"])
+    # Only ?: binds more loosely than ||.
+    clauses = [f"({clause})" if re.search(r"(?<!=)\?", clause) else clause for clause in clauses]
+    yield "OnExitRemove", expression("OnExitRemove", " || ".join(clauses))
+    if "on_exit_hold" not in commands:
+        yield "OnExitHold", "false"
 
 
 def _resources(commands: Commands) -> Translation:
@@ -161,9 +192,12 @@ def _program(commands: Commands, cwd: Path) -> Translation:
         yield "Cmd", literal(commands["executable"])
         yield "TransferExecutable", "false"
     yield "Iwd", literal(initial_folder(commands, cwd))
+    if "log" in commands:
+        yield "UserLog", literal(_absolute(commands["log"], initial_folder(commands, cwd)))
     for key, name in (("input", "In"), ("output", "Out"), ("error", "Err")):
         if key in commands:
             yield name, literal(commands[key])
+    yield "TransferIn", literal(commands.get("input", NO_FILE) != NO_FILE)
 
 
 def _arguments(commands: Commands) -> Translation:

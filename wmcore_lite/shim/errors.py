@@ -10,6 +10,6 @@ class NotSimulatedError(NotImplementedError):
         super().__init__(f"{feature} is not simulated by wmcore_lite.shim")
 
 
-def bad_description(problem: str) -> Exception:
-    error: Exception = htcondor2.HTCondorException(f"Failed to create job ad, errmsg=Submit:-1:{problem}\n")
+def bad_description(problem: str, end: str = "\n") -> Exception:
+    error: Exception = htcondor2.HTCondorException(f"Failed to create job ad, errmsg=Submit:-1:{problem}{end}")
     return error

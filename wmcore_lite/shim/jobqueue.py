@@ -9,6 +9,7 @@ from pathlib import Path
 
 import htcondor2
 
+from wmcore_lite.shim import eventlog
 from wmcore_lite.shim.database import Database, Header
 from wmcore_lite.shim.records import Cluster, Job, JobId
 
@@ -23,7 +24,8 @@ class JobQueue:
         self.clusters: dict[int, Cluster] = {}
         self.factories: dict[int, Cluster] = {}
         self.size = 0
-        self._wall_clock = wall_clock
+        self._cluster_at_edit_error: int | None = None
+        self.wall_clock = wall_clock
         self._lock = threading.RLock()
         self._header = Header(_NOTHING_READ, 0, 0, 0)
         self._revision_read = _NOTHING_READ
@@ -32,13 +34,14 @@ class JobQueue:
         self._unsaved_jobs: dict[JobId, Job] = {}
         self._unsaved_clusters: dict[int, Cluster] = {}
         self._changes: set[JobId] = set()
+        self._events: list[tuple[Path, str]] = []
 
     def close(self) -> None:
         with self._lock:
             self.database.close()
 
     def now(self) -> float:
-        if self._wall_clock:
+        if self.wall_clock:
             return time.time()
         with self._lock:
             return (self._header if self._in_transaction else self.database.header()).clock
@@ -79,7 +82,10 @@ class JobQueue:
                     self._in_transaction = True
                     yield
                 self._revision_read = self._header.revision
+                if self._events:
+                    eventlog.write(self._events)
             finally:
+                self._events.clear()
                 self._in_transaction = False
 
     def _save(self) -> None:
@@ -149,6 +155,11 @@ class JobQueue:
         self._header.last_cluster += 1
         return self._header.last_cluster
 
+    def reports_edit_error(self) -> bool:
+        """A schedd has room for one deferred error, and only a submission makes room again."""
+        before, self._cluster_at_edit_error = self._cluster_at_edit_error, self._header.last_cluster
+        return before != self._header.last_cluster
+
     def save_cluster(self, cluster: Cluster) -> None:
         self._unsaved_clusters[cluster.id] = self.clusters[cluster.id] = cluster
         self._index(cluster)
@@ -158,12 +169,18 @@ class JobQueue:
     def save(self, job: Job) -> None:
         self._list(job)
         self._unsaved_jobs[job.id] = job
+        self._take_events(job)
+
+    def _take_events(self, job: Job) -> None:
+        self._events += job.events
+        job.events = ()
 
     def archive(self, job: Job) -> None:
         """Move a job from the queue to the history."""
         job.set(JobFinishedHookDone=int(self.now()))
         self._unlist(job)
         self._unsaved_jobs.pop(job.id, None)
+        self._take_events(job)
         self._header.revision = self._next_revision
         self.database.archive(job, self._next_revision)
         if job.cluster.finished:

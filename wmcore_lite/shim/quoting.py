@@ -39,7 +39,7 @@ def unwrap(text: str) -> str:
     if wrapped.end() < len(text):
         raise ValueError(
             "Unexpected characters following double-quote.  Did you forget to escape the double-quote by "
-            f"repeating it?  Here is the quote and trailing characters: {text[wrapped.end() - 1 :]}"
+            f"repeating it?  Here is the quote and trailing characters: {text[wrapped.end() - 1 :]}\n"
         )
     return wrapped[1].replace('""', '"')
 

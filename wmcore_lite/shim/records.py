@@ -2,6 +2,7 @@
 
 import dataclasses
 import enum
+from pathlib import Path
 from typing import Any
 
 from wmcore_lite.shim import ads
@@ -24,6 +25,7 @@ class Status(enum.IntEnum):
 class HoldCode(enum.IntEnum):
     UNSPECIFIED = 0
     USER_REQUEST = 1
+    JOB_POLICY = 3
     FAILED_TO_CREATE_PROCESS = 6
     TRANSFER_OUTPUT_ERROR = 12
     TRANSFER_INPUT_ERROR = 13
@@ -66,6 +68,8 @@ class Claim:
     plan: dict[str, Any]
     ends_at: float | None = None
     stopping: bool = False
+    # While the job is suspended, the seconds that it has yet to run.
+    remaining: float | None = None
 
 
 @dataclasses.dataclass(slots=True)
@@ -76,7 +80,8 @@ class Factory:
     max_jobs: int
     max_idle: int
     next_proc: int = 0
-    paused: bool = False
+    # None until the factory is first paused.
+    paused: bool | None = None
     removed: bool = False
 
     @property
@@ -99,17 +104,16 @@ class Cluster:
     def inherited(self) -> Attributes:
         if self.factory is None:
             return self.shared
-        progress = {
-            "JobMaterializeNextProcId": self.factory.next_proc,
-            "JobMaterializePaused": int(self.factory.paused),
-        }
+        progress = {"JobMaterializeNextProcId": self.factory.next_proc}
+        if self.factory.paused is not None:
+            progress["JobMaterializePaused"] = int(self.factory.paused)
         return self.shared | ads.from_values(progress)
 
     def attributes(self) -> Attributes:
         """The cluster ad."""
         if self.factory is None:
             return self.shared
-        mode = _FACTORY_REMOVED if self.factory.removed else int(self.factory.paused)
+        mode = _FACTORY_REMOVED if self.factory.removed else int(bool(self.factory.paused))
         return self.inherited() | ads.from_values({"JobFactoryId": self.id, "JobFactoryPaused": mode})
 
 
@@ -119,6 +123,8 @@ class Job:
     proc: int
     own: Attributes
     claim: Claim | None = None
+    # The log and the text of each event since the job was last saved.
+    events: tuple[tuple[Path, str], ...] = ()
 
     @property
     def id(self) -> JobId:
@@ -131,19 +137,31 @@ class Job:
     def attributes(self) -> Attributes:
         return self.cluster.inherited() | self.own
 
+    def definition(self, key: str) -> str | None:
+        return self.own.get(key) or self.cluster.shared.get(key)
+
+    def defines_any(self, keys: tuple[str, ...]) -> bool:
+        return not (self.own.keys().isdisjoint(keys) and self.cluster.shared.keys().isdisjoint(keys))
+
+    def value(self, name: str, now: float = 0) -> Any:
+        return ads.value(self.attributes(), name, now) if self.definition(name.lower()) else None
+
     def set(self, **values: object) -> None:
         self.own.update(ads.from_values(values))
 
     def add(self, name: str, amount: float = 1) -> None:
-        definition = self.own.get(name.lower()) or self.cluster.shared.get(name.lower())
+        definition = self.definition(name.lower())
         before = ads.evaluate(ads.text_of(definition), {}, 0) if definition else 0
         self.set(**{name: ads.number(before) + amount})
 
     def retire(self, *names: str) -> None:
-        """Rename each attribute X to LastX."""
+        """Rename each attribute X to LastX. One that the cluster defines cannot be deleted, only hidden."""
         for name in names:
-            if definition := self.own.pop(name.lower(), None):
-                self.own.update(ads.from_expressions({f"Last{name}": ads.text_of(definition)}))
+            key = name.lower()
+            if (definition := self.definition(key)) and (text := ads.text_of(definition)) != "undefined":
+                self.own.pop(key, None)
+                hidden = {name: "undefined"} if key in self.cluster.shared else {}
+                self.own.update(ads.from_expressions({f"Last{name}": text} | hidden))
 
 
 def label(job_id: JobId) -> str:

@@ -5,6 +5,8 @@ import platform
 import re
 from collections.abc import Iterator
 
+import htcondor2
+
 from wmcore_lite.shim import ads
 from wmcore_lite.shim.ads import Attributes
 from wmcore_lite.shim.commands import expression
@@ -21,9 +23,16 @@ def complete(given: str, job: Attributes) -> str:
     clauses = [f"({given})"] if given else []
     clauses += _platform(mentioned)
     clauses += _resources(mentioned, job)
-    clauses += _custom_resources(mentioned, job)
+    if _generates_custom_requirements():
+        clauses += _custom_resources(mentioned, job)
     clauses += _file_transfer(mentioned, job)
-    return expression("Requirements", " && ".join(clauses))
+    complaint = f"\nSubmit:0:Could not get attribute references from Requirements: ({given})\n"
+    return expression("Requirements", " && ".join(clauses), complaint)
+
+
+def _generates_custom_requirements() -> bool:
+    setting = htcondor2.param.get("SUBMIT_GENERATE_CUSTOM_RESOURCE_REQUIREMENTS", True)
+    return str(setting).lower() not in ("false", "0")
 
 
 @functools.lru_cache(maxsize=1024)

@@ -19,7 +19,7 @@ from wmcore_lite.shim.dispatcher import Dispatcher
 from wmcore_lite.shim.errors import NotSimulatedError
 from wmcore_lite.shim.faults import Faults
 from wmcore_lite.shim.jobqueue import JobQueue
-from wmcore_lite.shim.records import Job, Status
+from wmcore_lite.shim.records import Cluster, Job, Status
 from wmcore_lite.shim.selection import Constraint
 
 # The pool has one user, so asking for one's own jobs changes nothing.
@@ -75,12 +75,22 @@ class Schedd:
             raise NotSimulatedError("Spooling")
         submitted = descriptions.read(description, count, itemdata, queue)
         items = [item for item in submitted.items if item]
-        with self._call("submit", description=description, count=count, itemdata=items), self._queue.writing():
-            cluster_id, now = self._queue.next_cluster_id(), self._queue.now()
-            batch = submission.build(submitted, cluster_id, now, check_files=self._daemon.checks_files)
-            self._daemon.admission.admit(batch)
-        cluster_ad = ads.to_classad(batch.cluster.shared.values())
-        return htcondor2.SubmitResult(cluster_id, 0, submitted.size, cluster_ad, None)
+        with self._call("submit", description=description, count=count, itemdata=items):
+            cluster = self._admit(submitted)
+        return htcondor2.SubmitResult(cluster.id, 0, submitted.size, ads.to_classad(cluster.shared.values()), None)
+
+    def _admit(self, submitted: descriptions.Submission) -> Cluster:
+        try:
+            with self._queue.writing():
+                cluster_id, now = self._queue.next_cluster_id(), self._queue.now()
+                batch = submission.build(submitted, cluster_id, now, check_files=self._daemon.checks_files)
+                self._daemon.admission.admit(batch)
+        except htcondor2.HTCondorException:
+            # A refused submission uses up its cluster id.
+            with self._queue.writing():
+                self._queue.next_cluster_id()
+            raise
+        return batch.cluster
 
     def query(
         self,

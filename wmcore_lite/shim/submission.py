@@ -20,6 +20,7 @@ _ALIASES = {
     "initial_dir": "initialdir",
     "iwd": "initialdir",
     "prio": "priority",
+    "userlog": "log",
     "stdin": "input",
     "stdout": "output",
     "stderr": "error",
@@ -35,16 +36,17 @@ _UNSIMULATED_COMMANDS = frozenset(
     ads.string_list("""
     allowed_execute_duration allowed_job_duration checkpoint_exit_code concurrency_limits concurrency_limits_expr
     container_image cron_day_of_month cron_day_of_week cron_hour cron_minute cron_month deferral_time docker_image
-    grid_resource kill_sig leave_in_queue log max_retries max_transfer_input_mb max_transfer_output_mb noop_job
-    on_exit_hold output_destination periodic_hold periodic_release periodic_remove periodic_vacate
-    preserve_relative_paths remote_initialdir retry_request_memory retry_until stream_error stream_output
-    success_exit_code transfer_output_remaps transfer_plugins use_x509userproxy
+    dagman_log grid_resource hold_kill_sig job_ad_information_attrs kill_sig log_xml max_transfer_input_mb
+    max_transfer_output_mb next_job_start_delay nice_user noop_job output_destination periodic_vacate
+    preserve_relative_paths remote_initialdir remove_kill_sig retry_request_disk retry_request_memory stream_error
+    stream_output submit_event_notes transfer_checkpoint_files transfer_output_remaps transfer_plugins
+    ulog_execute_attrs use_scitokens use_x509userproxy
     """)
 )
 _UNSIMULATED_ATTRIBUTES = frozenset(
     ads.string_list("""
-    allowedexecuteduration allowedjobduration concurrencylimits deferraltime jobstatus leavejobinqueue onexithold
-    periodichold periodicrelease periodicremove periodicvacate transferoutputremaps userlog
+    allowedexecuteduration allowedjobduration concurrencylimits dagmannodeslog deferraltime isnoopjob
+    jobadinformationattrs jobstatus nextjobstartdelay periodicvacate timerremove transferoutputremaps userlogusexml
     """)
 )
 _DEFAULTS = ads.from_values(
@@ -61,8 +63,20 @@ _DEFAULTS = ads.from_values(
         **dict.fromkeys(("RequestCpus", "MinHosts", "MaxHosts", "DiskUsage", "ImageSize", "TransferInputSizeMB"), 1),
         **dict.fromkeys(("NumJobStarts", "NumJobCompletions", "NumRestarts", "NumSystemHolds"), 0),
         **dict.fromkeys(("CurrentHosts", "ExitStatus", "CommittedTime", "TotalSuspensions"), 0),
+        **dict.fromkeys(("LastSuspensionTime", "CumulativeSuspensionTime", "CommittedSuspensionTime"), 0),
+        **dict.fromkeys(("CommittedSlotTime", "CumulativeSlotTime", "NumCkpts"), 0),
+        "JobSubmitMethod": 2,
     }
 ) | ads.from_expressions({"RequestDisk": "MAX({1024, (TransferInputSizeMB + 1) * 1.25}) * 1024"})
+_IDLE = ads.from_values({"JobStatus": Status.IDLE.value})
+_HELD = ads.from_values({"JobStatus": Status.HELD.value})
+_ON_HOLD = ads.from_values(
+    {
+        "HoldReason": "submitted on hold at user's request",
+        "HoldReasonCode": HoldCode.SUBMITTED_ON_HOLD.value,
+        "NumHolds": 1,
+    }
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,10 +88,7 @@ class Batch:
 
 def refuse_unsimulated(name: str, text: str) -> None:
     """Policy attributes are harmless only while they ask for nothing."""
-    key = name.lower()
-    if (key in _UNSIMULATED_ATTRIBUTES and text not in ("false", "undefined")) or (
-        key == "onexitremove" and text != "true"
-    ):
+    if name.lower() in _UNSIMULATED_ATTRIBUTES and text not in ("false", "undefined"):
         raise NotSimulatedError(f"Setting the job attribute {name}")
 
 
@@ -91,13 +102,17 @@ def build(submission: Submission, cluster_id: int, now: float, *, check_files: b
         commands = {key: text for key, text in (commands | _commands(expanded)).items() if text}
         custom |= _custom_attributes(expanded)
         job = _attributes(cluster.shared or _DEFAULTS, commands, custom, cwd)
+        status = _HELD if translation.flag(commands, "hold", False) else _IDLE
+        if status is _HELD:
+            # So if the first job is held, the others inherit its reason, held or not.
+            job |= _ON_HOLD
         if not procs:
             cluster.factory = _factory(commands, submission.size)
             cluster.shared = job = _cluster_attributes(job, cluster, submission.size, now)
         if check_files and not (procs and cluster.factory):
             _check_files(job)
         own = {sys.intern(key): sys.intern(line) for key, line in job.items() - cluster.shared.items()}
-        procs.append(own | _first_status(commands) | _identity(cluster_id, len(procs), now))
+        procs.append(own | status | _identity(cluster_id, len(procs), now))
     return Batch(cluster, procs)
 
 
@@ -110,7 +125,6 @@ def _commands(expanded: dict[str, str]) -> Commands:
     for key in _UNSIMULATED_COMMANDS.intersection(found):
         if found[key].lower() not in ("", "false"):
             raise NotSimulatedError(f"The submit command {key}")
-    refuse_unsimulated("OnExitRemove", found.get("on_exit_remove", "").lower() or "true")
     return found
 
 
@@ -150,14 +164,16 @@ def _cluster_attributes(job: Attributes, cluster: Cluster, size: int, now: float
         values["FileSystemDomain"] = identity.DOMAIN
     if cluster.factory:
         values["JobMaterializeLimit"] = cluster.factory.max_jobs
+        if cluster.factory.max_idle != _UNLIMITED:
+            values["JobMaterializeMaxIdle"] = cluster.factory.max_idle
     return job | ads.from_values(values)
 
 
 def _factory(commands: Commands, size: int) -> Factory | None:
     if "max_materialize" not in commands and "max_idle" not in commands:
         return None
-    max_jobs, max_idle = (translation.integer(commands, key, _UNLIMITED) for key in ("max_materialize", "max_idle"))
-    return Factory(size, max_jobs, max_idle)
+    max_jobs = min(translation.integer(commands, "max_materialize", size), size)
+    return Factory(size, max_jobs, translation.integer(commands, "max_idle", _UNLIMITED))
 
 
 def _check_files(job: Attributes) -> None:
@@ -166,18 +182,6 @@ def _check_files(job: Attributes) -> None:
         raise bad_description(f"No such directory: {folder}")
     if proxy and not Path(str(proxy)).is_file():
         raise bad_description("unable to read proxy file")
-
-
-def _first_status(commands: Commands) -> Attributes:
-    if not translation.flag(commands, "hold", False):
-        return ads.from_values({"JobStatus": Status.IDLE.value})
-    return ads.from_values(
-        {
-            "JobStatus": Status.HELD.value,
-            "HoldReason": "submitted on hold at user's request",
-            "HoldReasonCode": HoldCode.SUBMITTED_ON_HOLD.value,
-        }
-    )
 
 
 def _identity(cluster: int, proc: int, now: float) -> Attributes:
