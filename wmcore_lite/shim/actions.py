@@ -112,7 +112,8 @@ def _applies(action: Any, job: Job) -> bool:
 def _force_out(queue: JobQueue, job: Job, reason: str | None) -> None:
     if reason is not None:
         job.set(RemoveReason=reason)
-    eventlog.note(job, queue.now(), eventlog.Event.ABORTED, job.value("RemoveReason"))
+    reason = job.value("RemoveReason")
+    eventlog.note(job, queue.now(), eventlog.Event.ABORTED, reason, Reason=reason)
     if job.claim and queue.wall_clock:
         # The claim is the only trace of a payload that may still be alive, so the job stays until it is gone.
         if not periodic.may_leave(job, queue.now()):

@@ -24,6 +24,7 @@ _STRINGS = {
     "batch_name": "JobBatchName",
     "description": "JobDescription",
     "job_machine_attrs": "JobMachineAttrs",
+    "job_ad_information_attrs": "JobAdInformationAttrs",
     "notify_user": "NotifyUser",
     "accounting_group": "AcctGroup",
 }
@@ -192,6 +193,8 @@ def _program(commands: Commands, cwd: Path) -> Translation:
         yield "Cmd", literal(commands["executable"])
         yield "TransferExecutable", "false"
     yield "Iwd", literal(initial_folder(commands, cwd))
+    if "log_xml" in commands:
+        yield "UserLogUseXML", literal(flag(commands, "log_xml", False))
     if "log" in commands:
         yield "UserLog", literal(_absolute(commands["log"], initial_folder(commands, cwd)))
     for key, name in (("input", "In"), ("output", "Out"), ("error", "Err")):

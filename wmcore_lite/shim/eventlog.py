@@ -1,4 +1,4 @@
-"""Job event logs, in the text that `htcondor2.JobEventLog` reads.
+"""Job event logs, in the text or XML that `htcondor2.JobEventLog` reads.
 
 An event waits on its job until the job is saved, and then in the queue until the transaction commits.
 """
@@ -10,8 +10,9 @@ import fcntl
 import time
 from collections.abc import Iterable
 from pathlib import Path
+from xml.sax.saxutils import escape, quoteattr
 
-from wmcore_lite.shim import identity
+from wmcore_lite.shim import ads, identity
 from wmcore_lite.shim.records import Job, Outcome
 
 _USAGE = "\tUsr 0 00:00:00, Sys 0 00:00:00  -  {} {} Usage"
@@ -19,30 +20,61 @@ _BYTES = "0  -  {} Bytes {} By Job"
 
 
 class Event(enum.Enum):
-    SUBMITTED = 0, f"Job submitted from host: {identity.SCHEDD_ADDRESS}"
-    EXECUTING = 1, f"Job executing on host: <startd.{identity.DOMAIN}:9618>"
-    EVICTED = 4, "Job was evicted."
-    TERMINATED = 5, "Job terminated."
-    ABORTED = 9, "Job was aborted."
-    SUSPENDED = 10, "Job was suspended."
-    UNSUSPENDED = 11, "Job was unsuspended."
-    HELD = 12, "Job was held."
-    RELEASED = 13, "Job was released."
+    SUBMITTED = 0, "SubmitEvent", f"Job submitted from host: {identity.SCHEDD_ADDRESS}"
+    EXECUTING = 1, "ExecuteEvent", f"Job executing on host: <startd.{identity.DOMAIN}:9618>"
+    EVICTED = 4, "JobEvictedEvent", "Job was evicted."
+    TERMINATED = 5, "JobTerminatedEvent", "Job terminated."
+    ABORTED = 9, "JobAbortedEvent", "Job was aborted."
+    SUSPENDED = 10, "JobSuspendedEvent", "Job was suspended."
+    UNSUSPENDED = 11, "JobUnsuspendedEvent", "Job was unsuspended."
+    HELD = 12, "JobHeldEvent", "Job was held."
+    RELEASED = 13, "JobReleasedEvent", "Job was released."
+    INFORMATION = 28, "JobAdInformationEvent", "Job ad information event triggered."
 
 
 def wanted(job: Job) -> bool:
     return job.definition("userlog") is not None
 
 
-def note(job: Job, now: float, event: Event, *details: str | None) -> None:
+def note(job: Job, now: float, event: Event, *details: str | None, **fields: object) -> None:
+    """A log in text shows the `details`, and one in XML the `fields`."""
     if not wanted(job) or not isinstance(path := job.value("UserLog"), str):
         return
-    number, title = event.value
-    stamp = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(now))
-    # A line break in a reason would end the detail early, or forge an event.
-    body = "".join("\t" + detail.replace("\n", " ") + "\n" for detail in details if detail is not None)
-    text = f"{number:03} ({job.cluster.id:03}.{job.proc:03}.000) {stamp} {title}\n{body}...\n"
+    number, kind, _ = event.value
+    stamp = time.strftime("%Y-%m-%dT%H:%M:%S", time.localtime(now))
+    fields |= {"MyType": kind, "EventTypeNumber": number, "EventTime": stamp}
+    fields |= {"Cluster": job.cluster.id, "Proc": job.proc, "Subproc": 0}
+    in_xml = ads.is_true(job.value("UserLogUseXML"))
+    text = _xml(fields) if in_xml else _text(job, stamp, event, [f"\t{each}" for each in details if each is not None])
+    if names := ads.string_list(job.value("JobAdInformationAttrs")):
+        fields |= {name: job.value(name, now) for name in names}
+        fields |= {"TriggerEventTypeNumber": number, "EventTypeNumber": Event.INFORMATION.value[0]}
+        lines = ads.from_values(_scalars(fields)).values()
+        text += _xml(fields) if in_xml else _text(job, stamp, Event.INFORMATION, lines)
     job.events += ((Path(str(job.value("Iwd")), path), text),)
+
+
+def _text(job: Job, stamp: str, event: Event, lines: Iterable[str]) -> str:
+    number, _, title = event.value
+    # A line break in a reason would end the detail early, or forge an event.
+    body = "".join(line.replace("\n", " ") + "\n" for line in lines)
+    return f"{number:03} ({job.cluster.id:03}.{job.proc:03}.000) {stamp.replace('T', ' ')} {title}\n{body}...\n"
+
+
+def _scalars(fields: dict[str, object]) -> dict[str, object]:
+    return {name: value for name, value in fields.items() if isinstance(value, str | int | float)}
+
+
+def _xml(fields: dict[str, object]) -> str:
+    lines = [f"    <a n={quoteattr(name)}>{_xml_value(value)}</a>\n" for name, value in _scalars(fields).items()]
+    return f"<c>\n{''.join(lines)}</c>\n"
+
+
+def _xml_value(value: object) -> str:
+    if isinstance(value, bool):
+        return '<b v="t"/>' if value else '<b v="f"/>'
+    tag = "s" if isinstance(value, str) else "i" if isinstance(value, int) else "r"
+    return f"<{tag}>{escape(str(value))}</{tag}>"
 
 
 def evicted(job: Job, now: float) -> None:
@@ -52,12 +84,19 @@ def evicted(job: Job, now: float) -> None:
 
 def requeued(job: Job, now: float, outcome: Outcome, reason: str) -> None:
     if wanted(job):
-        note(job, now, Event.EVICTED, "(0) Job terminated and was requeued", *_usage("Run"), *_exit(outcome), reason)
+        details = "(0) Job terminated and was requeued", *_usage("Run"), *_exit(outcome), reason
+        note(job, now, Event.EVICTED, *details, TerminatedAndRequeued=True, Reason=reason, **_exit_fields(outcome))
 
 
 def terminated(job: Job, now: float, outcome: Outcome) -> None:
     if wanted(job):
-        note(job, now, Event.TERMINATED, *_exit(outcome), *_usage("Run", "Total"))
+        note(job, now, Event.TERMINATED, *_exit(outcome), *_usage("Run", "Total"), **_exit_fields(outcome))
+
+
+def _exit_fields(outcome: Outcome) -> dict[str, object]:
+    if outcome.signal is None:
+        return {"TerminatedNormally": True, "ReturnValue": outcome.exit_code}
+    return {"TerminatedNormally": False, "TerminatedBySignal": outcome.signal}
 
 
 def _exit(outcome: Outcome) -> list[str]:

@@ -39,7 +39,10 @@ def hold(job: Job, now: float, reason: str, code: int, subcode: int = 0) -> None
     job.set(HoldReason=reason, HoldReasonCode=int(code), HoldReasonSubCode=subcode)
     job.retire("ReleaseReason")
     job.add("NumHolds")
-    eventlog.note(job, now, Event.HELD, reason or "Reason unspecified", f"Code {code:d} Subcode {subcode}")
+    details = reason or "Reason unspecified", f"Code {code:d} Subcode {subcode}"
+    eventlog.note(
+        job, now, Event.HELD, *details, HoldReason=reason, HoldReasonCode=int(code), HoldReasonSubCode=subcode
+    )
 
 
 def release(job: Job, now: float, reason: str | None) -> None:
@@ -47,7 +50,7 @@ def release(job: Job, now: float, reason: str | None) -> None:
     job.retire(*_HOLD_ATTRIBUTES)
     if reason is not None:
         job.set(ReleaseReason=reason)
-    eventlog.note(job, now, Event.RELEASED, reason)
+    eventlog.note(job, now, Event.RELEASED, reason, Reason=reason)
 
 
 def remove(job: Job, now: float, reason: str | None) -> None:
@@ -55,7 +58,7 @@ def remove(job: Job, now: float, reason: str | None) -> None:
     job.retire(*_HOLD_ATTRIBUTES)
     if reason is not None:
         job.set(RemoveReason=reason)
-    eventlog.note(job, now, Event.ABORTED, reason)
+    eventlog.note(job, now, Event.ABORTED, reason, Reason=reason)
 
 
 def evict(job: Job, now: float) -> None:
@@ -68,7 +71,7 @@ def suspend(job: Job, now: float) -> None:
         job.claim = dataclasses.replace(job.claim, ends_at=None, remaining=job.claim.ends_at - now)
     job.set(LastSuspensionTime=int(now))
     job.add("TotalSuspensions")
-    eventlog.note(job, now, Event.SUSPENDED, "Number of processes actually suspended: 1")
+    eventlog.note(job, now, Event.SUSPENDED, "Number of processes actually suspended: 1", NumberOfPIDs=1)
 
 
 def resume(job: Job, now: float) -> None:

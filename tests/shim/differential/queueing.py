@@ -228,6 +228,27 @@ def a_log_is_relative_to_the_initial_folder(talk):
 
 
 @conversation
+def asking_for_xml_without_a_log_is_harmless(talk):
+    return talk.queued(talk.submit({"log_xml": "true"}), "UserLog", "UserLogUseXML")
+
+
+def informative_log(talk, xml):
+    cluster = talk.submit({"log": "events", "log_xml": xml, "My.JobAdInformationAttrs": '"A,B"', "My.A": "1 + 1"})
+    talk.act(JobAction.Hold, cluster, ("a < b", 2))
+    return talk.events(4, "EventTypeNumber", "TriggerEventTypeNumber", "A", "B")
+
+
+@conversation
+def a_log_with_job_attributes(talk):
+    return informative_log(talk, "false")
+
+
+@conversation
+def a_log_in_xml(talk):
+    return informative_log(talk, "true")
+
+
+@conversation
 def a_log_that_cannot_be_written_is_accepted(talk):
     return talk.queued(talk.submit({"log": "no/such/folder"}), "UserLog")
 

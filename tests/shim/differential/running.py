@@ -27,6 +27,12 @@ def a_finished_job_leaves_for_the_history(talk):
 
 
 @conversation
+def the_end_of_a_job_in_xml(talk):
+    talk.run(FAILS | {"log_xml": "true"})
+    return talk.events(3)
+
+
+@conversation
 def a_job_killed_by_a_signal(talk):
     script = talk.folder / "killed"
     script.write_text("#!/bin/sh\nkill -9 $$\n")

@@ -87,7 +87,7 @@ class Talk:
     def reach(self, cluster, constraint, count=1):
         self.until(lambda: len(self.schedd.query(f"ClusterId == {cluster} && ({constraint})", ["ProcId"])) == count)
 
-    def events(self, count):
+    def events(self, count, *more):
         """The log, once it has that many events."""
 
         def read():
@@ -95,7 +95,7 @@ class Talk:
                 return None
             with htcondor2.JobEventLog(str(self.folder / "events")) as log:
                 found = [event for event in log.events(stop_after=0) if event.type not in _MEASUREMENTS]
-            return len(found) >= count and [{key: each[key] for key in _EVENT_FIELDS if key in each} for each in found]
+            return len(found) >= count and [pick(each, *_EVENT_FIELDS, *more) for each in found]
 
         return self.until(read)
 
