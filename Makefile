@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-real lint clean
+.PHONY: demo test test-real bench lint clean
 
 demo: $(VENV)/.installed
 	rm -rf .demo
@@ -15,6 +15,10 @@ test: $(VENV)/.installed-test
 
 test-real: $(VENV)/.installed-test $(VENV)/.installed-peer
 	$(BIN)/pytest -m real $(PYTEST_FLAGS)
+
+bench: $(VENV)/.installed-test $(VENV)/.installed-peer
+	$(BIN)/python -m benchmarks.schedd
+	$(BIN)/python -m benchmarks.shim
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check

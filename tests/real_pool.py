@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 import time
@@ -39,20 +40,27 @@ class CondorPool:
         finally:
             wait_until(lambda: self.tool("condor_on", "-schedd") and self.answers(), pause=0.5)
 
+    def kill_schedd(self):
+        """SIGKILL this pool's own schedd, and start it again without the master's usual pause."""
+        ad = htcondor2.Collector().locate(htcondor2.DaemonType.Schedd)
+        os.kill(int(htcondor2.RemoteParam(ad)["PID"]), signal.SIGKILL)
+        wait_until(lambda: self.tool("condor_on", "-schedd") and self.answers(), pause=0.5)
+
     def answers(self):
         return self.tool("condor_q", "-totals").returncode == 0
 
     @contextlib.contextmanager
-    def selected(self):
+    def selected(self, tidy=True):
         """Point the bindings, here and in child processes, at this pool; leave its queue empty."""
         before = os.environ["CONDOR_CONFIG"]
         os.environ["CONDOR_CONFIG"] = str(self.config)
         htcondor2.reload_config()
         try:
             yield self
-            schedd = htcondor2.Schedd()
-            schedd.act(htcondor2.JobAction.Remove, "true")
-            wait_until(lambda: not schedd.query(projection=["ProcId"], limit=1))
+            if tidy:
+                schedd = htcondor2.Schedd()
+                schedd.act(htcondor2.JobAction.Remove, "true")
+                wait_until(lambda: not schedd.query(projection=["ProcId"], limit=1))
         finally:
             os.environ["CONDOR_CONFIG"] = before
             htcondor2.reload_config()

@@ -55,6 +55,8 @@ class BossAirAPI:
                 record = run_record(row)
                 record["location"] = record["location"] or answer.get("location")
                 (failures if refused else successes).append(answer | record)
+            elif row is None:  # It ended long ago, and was purged.
+                successes.append(answer | {"gridid": None, "status": "Completed", "globalState": "Complete"})
             else:
                 successes.append(answer | {"gridid": None, "status": "New", "globalState": "Pending"})
         return successes, failures

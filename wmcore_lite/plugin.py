@@ -160,6 +160,8 @@ class Plugin(abc.ABC):
     # For any other change, a pending job is withdrawn and sent again.
     edits: ClassVar[Aspect] = NO_ASPECT
     edits_started: ClassVar[Aspect] = NO_ASPECT
+    # The most that one call of `submit` is given.
+    batch_size: ClassVar[int] = 2000
 
     def __init__(self, context: PluginContext) -> None:
         """Must not need the scheduler to be up."""
@@ -204,6 +206,10 @@ class Plugin(abc.ABC):
     def updateJobInformation(self, edits: Sequence[Edit]) -> Iterable[str]:
         """The same for priority and resources."""
         return [attempt.token for edit in edits for attempt in edit.attempts]
+
+    def differing(self, expected: Sequence[Edit]) -> Iterable[str]:
+        """For `wmlite check`: the tokens whose batch jobs do not have these settings, if it can tell."""
+        return ()
 
     def capacity(self, active: int) -> int | None:
         """How many more jobs it can take, beside this agent's `active` ones there; None for no limit."""

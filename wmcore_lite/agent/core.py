@@ -32,6 +32,8 @@ class Agent:
             self.store.close()
             raise
         self._steering: dict[int, Steering] = {}
+        # For each backend: the steering under which it has nothing to steer, and until when.
+        self.calm: dict[str, tuple[Steering, float]] = {}
         self.store.on_rollback.append(self._steering.clear)
 
     @property

@@ -10,7 +10,7 @@ from enum import Enum, auto
 from wmcore_lite.agent import editing, intake, planning, removing, sending, stranded, tracking
 from wmcore_lite.agent.backend import Backend
 from wmcore_lite.agent.core import Agent
-from wmcore_lite.agent.survey import survey
+from wmcore_lite.agent.survey import next_look, survey
 from wmcore_lite.batches import batches
 from wmcore_lite.errors import BusyError, SchedulerError, StoreError, WmliteError
 from wmcore_lite.plugin import Accepted, Deferred
@@ -113,9 +113,13 @@ class _Turn:
             self.report.problems[self.backend.name] = SchedulerError(problem)
 
     def _steer(self) -> None:
-        steering = self.agent.steering()
+        steering, now = self.agent.steering(), self.backend.clock.now()
+        calm_under, calm_until = self.agent.calm.get(self.backend.name, (None, 0))
+        if steering is calm_under and now < calm_until:
+            return
         standings = survey(self.backend, steering)
         removing.order_removals(self.backend, steering, standings)
+        self.agent.calm[self.backend.name] = steering, next_look(self.backend, steering, standings, now)
         self.missed = editing.edit(self.backend, standings)
 
     def _remove(self) -> None:
@@ -136,7 +140,7 @@ class _Turn:
         if quota == 0 or (first := next(picks, None)) is None:
             return False
         budget = min((limit for limit in (sending.headroom(self.backend), quota) if limit is not None), default=None)
-        for batch in batches(itertools.islice(itertools.chain([first], picks), budget), sending.BATCH):
+        for batch in batches(itertools.islice(itertools.chain([first], picks), budget), self.backend.plugin.batch_size):
             if self._overtaken():
                 return True
             receipts = sending.send(self.backend, batch)

@@ -8,8 +8,12 @@ from wmcore_lite.parameters.payload import Payload
 
 
 def job_folder(state: Path, job: Job) -> str:
+    return job.cache_dir or own_folder(state, job.id)
+
+
+def own_folder(state: Path, job_id: int) -> str:
     # A thousand to a parent, so that no folder grows too large to list.
-    return job.cache_dir or f"{state}/jobs/{job.id // 1000}/{job.id}"
+    return f"{state}/jobs/{job_id // 1000}/{job_id}"
 
 
 class Preparer:

@@ -38,10 +38,12 @@ def add_jobs(
             rehearsal |= known
             known = rehearsal
         retry_counts = store.jobs.retry_counts(known) if by_caller else {}
+        purged = store.jobs.purged_retry_counts(known) if by_caller else {}
         for job in jobs:
             fingerprint = job.fingerprint()
-            if job.id not in known:
+            if job.id not in known or job.retry_count > purged.get(job.id, job.retry_count):
                 new.append(job)
+                purged.pop(job.id, None)
             elif job.retry_count > retry_counts.get(job.id, job.retry_count):
                 successors.append(job)
                 retry_counts[job.id] = job.retry_count

@@ -52,7 +52,7 @@ def poll_once(agent: Agent, stopping: Callable[[], bool] = lambda: False) -> Cyc
         log.warning("%s: %s", name, problem)
     quiet = last_event == agent.store.reports.last_event()
     counts = ", ".join(f"{count} {state}" for state, count in agent.store.reports.counts().items() if count)
-    message = "cycle took %.2f s: submitted %d; now %s"
+    message = "cycle took %.3f s: submitted %d; now %s"
     log.log(logging.DEBUG if quiet else logging.INFO, message, time.monotonic() - started, report.submitted, counts)
     return report
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from wmcore_lite.agent.backend import Backend
-from wmcore_lite.agent.survey import STARTED, Standing
+from wmcore_lite.agent.survey import Standing
 from wmcore_lite.config.schema import SiteState
 from wmcore_lite.jobs import codes
 from wmcore_lite.plugin import Limit, Status
@@ -63,8 +63,7 @@ def _misplaced(backend: Backend, steering: Steering, standings: Sequence[Standin
 
 def _late(backend: Backend, standings: Sequence[Standing]) -> Iterator[Order]:
     timeouts, now = Timeouts(backend.config), backend.clock.now()
-    least = {Status.PENDING: timeouts.least_pending, Status.HELD: timeouts.least_held}
-    least |= dict.fromkeys(STARTED, timeouts.least_running)
+    least = timeouts.least
     for standing in standings:
         group = standing.group
         if group.oldest is None or group.status not in least or now - group.oldest < least[group.status]:

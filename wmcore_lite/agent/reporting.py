@@ -23,7 +23,7 @@ def timestamp(seconds: float | None) -> str | None:
 
 
 def check_workflow(agent: Agent, workflow: str) -> None:
-    if workflow not in (known := agent.store.reports.workflows()):
+    if workflow not in (known := {*agent.store.reports.workflows(), *agent.steering().controls.workflows}):
         raise UsageError(f"no workflow {workflow!r}{suggestion(workflow, known)}")
 
 

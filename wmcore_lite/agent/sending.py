@@ -21,8 +21,6 @@ from wmcore_lite.store.attempts import Claim, Opened
 
 log = logging.getLogger(__name__)
 
-BATCH = 2000
-
 _PATH_FAULTS = (errno.EEXIST, errno.ENOTDIR, errno.ENOENT, errno.EACCES, errno.EPERM, errno.ENAMETOOLONG)
 
 

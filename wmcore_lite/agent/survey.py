@@ -1,15 +1,19 @@
 """A backend's live attempts, set beside what is wanted of them."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from wmcore_lite.agent.backend import Backend
+from wmcore_lite.config.schema import SiteState
 from wmcore_lite.parameters.settings import NO_ASPECT, Aspect, Settings
 from wmcore_lite.plugin import Status
 from wmcore_lite.policy.profile import Profile
 from wmcore_lite.policy.steering import Steering
+from wmcore_lite.policy.timeouts import Timeouts
 from wmcore_lite.store.groups import Group
 
 STARTED = (Status.RUNNING, Status.SUSPENDED)
+LONGEST_CALM = 600
 
 
 class Standing(NamedTuple):
@@ -36,3 +40,18 @@ def survey(backend: Backend, steering: Steering) -> list[Standing]:
             drift = confirmed.differences(wanted) | Aspect(group.unsure)
         standings.append(Standing(group, profile, confirmed, wanted, drift))
     return standings
+
+
+def next_look(backend: Backend, steering: Steering, standings: Sequence[Standing], now: float) -> float:
+    """Until when a survey can find nothing to do, whatever jobs start or stop, unless the controls change."""
+    if (
+        any(standing.drift or standing.wanted.sites.nowhere for standing in standings)
+        or any(site.state is SiteState.ABORTED for site in steering.sites.values())
+        or backend.store.attempts.ordered(backend.name)
+    ):
+        return now
+    least = Timeouts(backend.config).least
+    deadlines = (
+        s.group.oldest + least[s.group.status] for s in standings if s.group.oldest and s.group.status in least
+    )
+    return min(now + LONGEST_CALM, now + min(least.values()), *deadlines)

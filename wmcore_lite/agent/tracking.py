@@ -1,6 +1,7 @@
 """Learns what became of attempts."""
 
 import logging
+import time
 from collections.abc import Sequence
 
 from wmcore_lite.agent import settling
@@ -11,6 +12,7 @@ from wmcore_lite.store.attempts import SubmittedAttempts
 
 log = logging.getLogger(__name__)
 
+GONE = (Status.EXITED, Status.REMOVED, Status.LEAVING)
 _NEVER_ARRIVED = Ending(Verdict.REQUEUE, "Its submission did not reach the scheduler; it will be sent again")
 
 
@@ -38,7 +40,8 @@ def recover(backend: Backend) -> None:
 
 def track(backend: Backend, *, may_compare_all: bool = True) -> str | None:
     """Returns why the scheduler's answer was partial, if it was."""
-    store, now = backend.store, backend.clock.now()
+    # Hours pass between the cycles of a simulation, which would otherwise compare every job in each.
+    store, now = backend.store, time.time() if backend.clock.moves_with_cycles else backend.clock.now()
     record, attempts = store.backends.all()[backend.name], SubmittedAttempts(store.attempts, backend.name)
     age = None if record.compared_at is None else now - record.compared_at
     full = age is None or (may_compare_all and not 0 <= age < backend.config.agent.full_comparison_interval)
@@ -57,15 +60,20 @@ def _deal_with_strays(backend: Backend, strangers: Sequence[Observation]) -> Non
     """Batch jobs of attempts that were given up, as never sent or as lost, and have turned up after all."""
     store, now = backend.store, backend.clock.now()
     by_token = {seen.token: seen for seen in strangers if seen.batch_id}
+    if foreign := store.attempts.never_issued([token for token, seen in by_token.items() if seen.status not in GONE]):
+        message = "%s: %d batch job(s) have this store's name, and it never issued them; see `wmlite check`"
+        log.warning(message, backend.name, len(foreign))
     if not (given_up := store.attempts.given_up(by_token)):
         return
     with store.transaction():
         adopted = store.attempts.reopen([Accepted(token, str(by_token[token].batch_id)) for token in given_up], now)
         settling.record(backend, (by_token[token] for token in adopted))
+        if adopted:  # They may have missed edits, so no poller may take this backend for calm.
+            store.controls.advance()
     copies = [(job, by_token[token]) for token, job in given_up.items() if token not in adopted]
     for job, seen in copies:
         log.warning("%s: batch job %s is a stray copy of job %d (%s)", backend.name, seen.batch_id, job, seen.status)
-    if alive := [(job, s) for job, s in copies if s.status not in (Status.EXITED, Status.REMOVED, Status.LEAVING)]:
+    if alive := [(job, s) for job, s in copies if s.status not in GONE]:
         backend.plugin.kill(
             [Attempt(token=s.token, job_id=job, created_at=now, batch_id=s.batch_id) for job, s in alive]
         )

@@ -77,21 +77,21 @@ def changes_jobs(command: Callable[..., None]) -> Callable[..., None]:
 
 
 class _Amount(click.ParamType):  # type: ignore[type-arg]
-    def __init__(self, name: str, units: dict[str, int], example: str) -> None:
-        self.name, self._units, self._example = name, units, example
+    def __init__(self, name: str, units: dict[str, int], example: str, least: int = 1) -> None:
+        self.name, self._units, self._example, self._least = name, units, example, least
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
         found = re.fullmatch(r"(\d{1,12}(?:\.\d{1,2})?) ?([a-z]*)", str(value).strip().lower(), re.ASCII)
         if not found or found[2] not in self._units:
             self.fail(f"expected {self._example}, got {value!r}", param, ctx)
-        if not 1 <= (amount := round(float(found[1]) * self._units[found[2]])) <= 10**9:
+        if not self._least <= (amount := round(float(found[1]) * self._units[found[2]])) <= 10**9:
             self.fail(f"{value} is out of range", param, ctx)
         return amount
 
 
-DURATION = _Amount(
-    "time", {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}, "seconds, or such as 90m or 48h"
-)
+_SECONDS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
+DURATION = _Amount("time", _SECONDS, "seconds, or such as 90m or 48h")
+AGE = _Amount("time", _SECONDS, "seconds, or such as 12h or 30d", least=0)
 MEMORY = _Amount("mb", {"": 1, "m": 1, "mb": 1, "g": 1024, "gb": 1024}, "MB, or such as 8G")
 CORES = click.IntRange(1, 10_000)
 SLOTS = click.IntRange(0, 10**9)

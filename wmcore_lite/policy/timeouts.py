@@ -5,6 +5,7 @@ import math
 from wmcore_lite.config.schema import HOUR, Config, SiteTimeouts, TimeoutOptions
 from wmcore_lite.parameters.resources import Resources
 from wmcore_lite.parameters.settings import Sites
+from wmcore_lite.plugin import Status
 
 USUAL_RUNNING_LIMIT = 47 * HOUR
 
@@ -17,10 +18,14 @@ class Timeouts:
         }
         every: list[TimeoutOptions | SiteTimeouts] = [self._general, *self._by_site.values()]
         # No attempt younger than these can be late, which spares a look at nearly all of them.
-        self.least_pending = min(limits.pending or math.inf for limits in every)
-        self.least_held = min(limits.held or math.inf for limits in every)
         usual = USUAL_RUNNING_LIMIT if self._general.running is None else math.inf
-        self.least_running = min(usual, *(limits.running or math.inf for limits in every))
+        running = min(usual, *(limits.running or math.inf for limits in every))
+        self.least = {
+            Status.PENDING: min(limits.pending or math.inf for limits in every),
+            Status.HELD: min(limits.held or math.inf for limits in every),
+            Status.RUNNING: running,
+            Status.SUSPENDED: running,
+        }
 
     def _at(self, site: str | None, kind: str) -> float | None:
         own: float | None = getattr(self._by_site.get(site), kind, None)

@@ -14,6 +14,7 @@ from wmcore_lite.store.groups import Groups
 from wmcore_lite.store.jobs import Jobs
 from wmcore_lite.store.reports import Reports
 from wmcore_lite.store.shared import SharedValues
+from wmcore_lite.store.upkeep import Upkeep
 
 DATABASE_NAME = "state.db"
 
@@ -27,6 +28,7 @@ class Store:
         self._db = db = Database(folder / DATABASE_NAME)
         self.transaction = db.transaction
         self.on_rollback = db.on_rollback
+        self.copy_to = db.copy_to
         self.close = db.close
         self.id: str = self.recall("store_id")
         self.tasks = SharedValues(db, "tasks", Task)
@@ -37,6 +39,7 @@ class Store:
         self.groups = Groups(db)
         self.controls = StoredControls(db)
         self.backends = Backends(db)
+        self.upkeep = Upkeep(db)
         self.reports = Reports(db, self.tasks)
 
     def recall(self, key: str) -> Any:

@@ -1,7 +1,7 @@
 """Attempts, and the changes of job state that follow from them."""
 
 import secrets
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -217,6 +217,10 @@ class Attempts:
 
     def given_up(self, tokens: Iterable[str]) -> dict[str, int]:
         return self._tokens(tokens, "ended_at IS NOT NULL AND status = 'absent'")
+
+    def never_issued(self, tokens: Collection[str]) -> list[str]:
+        issued = self._tokens(tokens, "1")
+        return [token for token in tokens if token not in issued]
 
     def reopen(self, found: Sequence[Accepted], now: float) -> set[str]:
         """Take up again those given-up attempts whose jobs have had no other since. Returns their tokens."""

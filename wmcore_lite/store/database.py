@@ -1,6 +1,7 @@
 """The connection: durable, shared between processes, and with errors that say what to do."""
 
 import contextlib
+import os
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -52,6 +53,7 @@ class Database:
             "synchronous = FULL",
             "foreign_keys = ON",
             "cache_size = -32000",
+            "wal_autocheckpoint = 10000",
             "journal_size_limit = 64000000",
         ):
             self.run(f"PRAGMA {pragma}")
@@ -59,13 +61,22 @@ class Database:
             return
         from wmcore_lite.store.migrations import migrate  # sqlite-utils is slow to load.
 
+        marker = self.path.with_suffix(".created")
         # Changing the journal mode does not wait for another process that is doing the same.
         with file_lock(self.path.with_suffix(".lock"), LOCK_WAIT_SECONDS):
             if self._version() == 0 and self.value("SELECT count(*) FROM sqlite_master"):
                 raise StoreError(f"{self.path}: it is another program's database")
+            # SQLite takes a file that was cut to nothing for a new database.
+            if self._version() == 0 and marker.exists():
+                raise StoreError(
+                    f"{self.path}: it is missing or empty, though this folder has had one. "
+                    f"Restore a backup; or, to start again with no jobs, delete {marker}"
+                )
             self.run("PRAGMA journal_mode = WAL")
             with self.transaction():
                 self.run(f"PRAGMA user_version = {migrate(self._connection)}")
+            with contextlib.suppress(OSError):
+                marker.touch()
 
     def _version(self) -> int:
         version: int = self.value("PRAGMA user_version")
@@ -124,6 +135,20 @@ class Database:
 
     def value(self, sql: str, *parameters: object) -> Any:
         return next(iter(self.column(sql, *parameters)), None)
+
+    def copy_to(self, file: Path) -> None:
+        """The file appears only once it is whole."""
+        partial = file.with_name(f".{file.name}.{os.getpid()}.partial")
+        try:
+            with contextlib.closing(sqlite3.connect(partial, isolation_level=None)) as copy:
+                self._connection.backup(copy)
+                # If it is ever restored, its first cycle must compare every job.
+                copy.execute("UPDATE backends SET compared_at = NULL, cursor = NULL")
+            partial.replace(file)
+        except (OSError, sqlite3.DatabaseError) as error:
+            with contextlib.suppress(OSError):
+                partial.unlink()
+            raise StoreError(f"cannot copy {self.path} to {file}: {error}") from error
 
     def close(self) -> None:
         self._connection.close()

@@ -50,7 +50,7 @@ class Jobs:
     def _write_specs(self, jobs: Sequence[tuple[Job, Profile]], now: float) -> list[tuple[float, ...]]:
         ids = self._shared_ids(profile for _, profile in jobs)
         self._db.run_many(
-            "INSERT OR REPLACE INTO specs VALUES (?, ?, ?)",
+            "INSERT OR REPLACE INTO specs VALUES (?, ?, ?, NULL)",
             ((job.id, job.fingerprint(), as_json(job)) for job, _ in jobs),
         )
         return [(job.id, *ids[profile], job.retry_count, now) for job, profile in jobs]
@@ -98,6 +98,10 @@ class Jobs:
 
     def retry_counts(self, ids: Iterable[int]) -> dict[int, int]:
         return dict(self._db.rows(f"SELECT id, retry_count FROM jobs WHERE id IN {LISTED}", as_json(list(ids))))
+
+    def purged_retry_counts(self, ids: Iterable[int]) -> dict[int, int]:
+        sql = f"SELECT job, last_retry FROM specs WHERE job IN {LISTED} AND job_dict IS NULL"
+        return dict(self._db.rows(sql, as_json(list(ids))))
 
     def profiles_with_ready_jobs(self) -> Mapping[int, Profile]:
         # One index seek for each profile, however many jobs wait.

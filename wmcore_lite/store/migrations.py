@@ -20,7 +20,8 @@ _FIRST_SCHEMA = (
     "CREATE TABLE profiles (id INTEGER PRIMARY KEY AUTOINCREMENT, value TEXT NOT NULL UNIQUE)",
     "CREATE TABLE settings (id INTEGER PRIMARY KEY AUTOINCREMENT, value TEXT NOT NULL UNIQUE)",
     # Apart from `jobs`, whose rows stay small because every change rewrites them.
-    "CREATE TABLE specs (job INTEGER PRIMARY KEY, fingerprint BLOB NOT NULL, job_dict TEXT)",
+    # A purged job has `last_retry` in place of its dict.
+    "CREATE TABLE specs (job INTEGER PRIMARY KEY, fingerprint BLOB NOT NULL, job_dict TEXT, last_retry INTEGER)",
     # A caller's next try at a job, kept until the present one has ended.
     "CREATE TABLE successors (job INTEGER PRIMARY KEY REFERENCES jobs, job_dict TEXT NOT NULL)",
     """CREATE TABLE jobs (

@@ -4,6 +4,7 @@ import errno
 import re
 from typing import Any
 
+from wmcore_lite.parameters import quoting
 from wmcore_lite.plugin import Attempt, Limit, Observation, Status
 from wmcore_lite_plugins.condor.schedd import Ad
 
@@ -51,6 +52,14 @@ def number(ad: Ad, name: str) -> int | None:
     if type(value) is str:
         return int(value) if value.isdecimal() else None
     return int(value) if type(value) in (int, float) else None  # Undefined is a subclass of int.
+
+
+def literal(ad: Ad, name: str) -> str:
+    """As a submit description spells it."""
+    value = ad.get(name)
+    return (
+        quoting.string(value) if type(value) is str else quoting.literal(value if type(value) in (bool, int) else None)
+    )
 
 
 def observe(ad: Ad, *, in_queue: bool) -> Observation:

@@ -23,6 +23,7 @@ from wmcore_lite.plugin import (
 )
 from wmcore_lite_plugins.condor import ads
 from wmcore_lite_plugins.condor.changing import Changer
+from wmcore_lite_plugins.condor.factories import Factories
 from wmcore_lite_plugins.condor.looking import Looker
 from wmcore_lite_plugins.condor.schedd import ScheddClient
 from wmcore_lite_plugins.condor.submitting import Submitter
@@ -101,7 +102,10 @@ class CondorPlugin(Plugin):
         self._changer.withdraw(attempts)
 
     def updateJobInformation(self, edits: Sequence[Edit]) -> Iterable[str]:
-        return self._changer.edit(edits)
+        return self._changer.edit(edits, Factories.unfinished(self.client, ads.ours(self.context.store_id)))
+
+    def differing(self, expected: Sequence[Edit]) -> Iterable[str]:
+        return self._changer.differing(expected)
 
     def capacity(self, active: int) -> int | None:
         if (limit := self.limits().jobs) is None:

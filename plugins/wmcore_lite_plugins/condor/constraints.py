@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from wmcore_lite.batches import batches
 
 RANGES_PER_CONSTRAINT = 500
+_PROC_BITS = 31
 
 Range = tuple[int, int]
 
@@ -17,7 +18,11 @@ def among(expression: str, numbers: Iterable[int]) -> Iterator[str]:
 
 
 def among_jobs(ids: Iterable[tuple[int, int]]) -> Iterator[str]:
-    return among(f"(ClusterId * {1 << 31} + ProcId)", ((cluster << 31) + proc for cluster, proc in ids))
+    numbers = ((cluster << _PROC_BITS) + proc for cluster, proc in ids)
+    for ranges in batches(_runs(numbers), RANGES_PER_CONSTRAINT):
+        # The cheap test first turns most of the queue away.
+        clusters = f"ClusterId >= {ranges[0][0] >> _PROC_BITS} && ClusterId <= {ranges[-1][1] >> _PROC_BITS}"
+        yield f"{clusters} && ({_search(f'(ClusterId * {1 << _PROC_BITS} + ProcId)', ranges)})"
 
 
 def _runs(numbers: Iterable[int]) -> Iterator[Range]:

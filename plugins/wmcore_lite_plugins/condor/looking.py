@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-import htcondor2
-
 from wmcore_lite.errors import SchedulerError
 from wmcore_lite.plugin import Attempt, Observation, Status, TrackRequest, TrackResult
 from wmcore_lite_plugins.condor import ads, constraints
+from wmcore_lite_plugins.condor.factories import Factories
 from wmcore_lite_plugins.condor.schedd import Ad, ScheddClient
 
 # A change is stamped a moment before it is committed, so each look goes back this far before the last.
@@ -53,14 +52,13 @@ class Looker:
         return TrackResult(list(seen.values()), cursor) if len(request.attempts.among(seen)) >= unexplained else None
 
     def _everything(self, request: TrackRequest, since: int, cursor: str) -> TrackResult:
-        factories = self._unfinished_factories() if request.attempts else {}
+        factories = Factories.unfinished(self._client, self._ours)
         seen = self._queue()
         missing = []
         for attempt in request.attempts:
             if attempt.token in seen:
                 continue
-            cluster, proc = ads.cluster_and_proc(attempt)
-            if proc >= factories.get(cluster, proc + 1):
+            if factories.will_make(attempt):
                 seen[attempt.token] = Observation(token=attempt.token, status=Status.PENDING, reason=NOT_LISTED_YET)
             else:
                 missing.append(attempt)
@@ -70,7 +68,7 @@ class Looker:
             return TrackResult(list(seen.values()), request.cursor, str(error))
 
     def find(self, attempts: Sequence[Attempt], now: float, *, history_rotates: bool) -> Iterator[Observation]:
-        may_be_unlisted = bool(self._unfinished_factories())
+        may_be_unlisted = bool(Factories.unfinished(self._client, self._ours).next_procs)
         queue: dict[str, Observation] = {}
         for constraint in _by_job_id(attempts):
             queue |= self._queue(constraint)
@@ -89,21 +87,6 @@ class Looker:
         if older is None or older or now - moment > RECENT_SECONDS:
             return bool(older)
         return len(self._client.history("true", ["ProcId"], match=UNROTATED_RECORDS) or ()) < UNROTATED_RECORDS
-
-    def _unfinished_factories(self) -> dict[int, int]:
-        """The next ProcId of each of our clusters that has jobs still to make."""
-        found = self._client.query(
-            f"isUndefined(ProcId) && {self._ours}",
-            ["ClusterId", "JobMaterializeNextProcId", "TotalSubmitProcs"],
-            opts=htcondor2.QueryOpt.IncludeClusterAd,
-        )
-        made = {ad["ClusterId"]: ads.number(ad, "JobMaterializeNextProcId") for ad in found}
-        totals = {ad["ClusterId"]: ads.number(ad, "TotalSubmitProcs") for ad in found}
-        return {
-            cluster: count
-            for cluster, count in made.items()
-            if count is not None and count < (totals[cluster] or count + 1)
-        }
 
     def _queue(self, constraint: str = "true") -> dict[str, Observation]:
         return _observed(self._client.query(f"{constraint} && {self._ours}", ads.PROJECTION), in_queue=True)

@@ -34,6 +34,8 @@ def _fake_pool() -> Any:
 
 class HTCondorPlugin(CondorPlugin):
     options_type = HTCondorOptions
+    # The bindings' time is quadratic in a batch's text. And the schedd makes this many while we prepare the next.
+    batch_size = 400
 
     def __init__(self, context: PluginContext) -> None:
         super().__init__(context)

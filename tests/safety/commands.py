@@ -1,0 +1,95 @@
+"""The commands of a random history, and a plain model of what they ask for."""
+
+from wmcore_lite.agent import changes, intake, job_controls, site_controls
+from wmcore_lite.agent.core import Agent
+from wmcore_lite.config.loading import config_from
+from wmcore_lite.config.schema import SiteState
+from wmcore_lite.jobs.job import Job
+
+SITES = ("A", "B", "C")
+WORKFLOWS = ("w1", "w2")
+
+
+class Operator:
+    def __init__(self, folder, chance):
+        self.chance = chance
+        self.jobs, self.closed, self.priorities, self.resubmitted = {}, set(), {}, set()
+        self.last_id = 0
+        document = {
+            # With no periodic comparison to fall back on, incremental tracking must be right by itself.
+            "agent": {"full_comparison_interval": chance.choice([900, 10**9])},
+            "backends": {"main": {"plugin": "htcondor"}},
+            "retry": {"max_retries": 2, "cool_off": chance.choice([0, 100])},
+            "sites": {"A": {"pending_slots": chance.choice([2, 1000])}},
+        }
+        self.config = config_from(document, folder, folder)
+
+    def restart(self):
+        self.poller = Agent(self.config)
+
+    def second_process(self, command):
+        with Agent(self.config) as agent:
+            command(agent)
+
+    def wanted(self, number):
+        job = self.jobs[number]
+        return ",".join(site for site in job.possible_sites if site not in self.closed), self.priorities.get(
+            job.workflow, 0
+        )
+
+    def new_jobs(self):
+        jobs = []
+        for _ in range(self.chance.randint(1, 5)):
+            self.last_id += 1
+            sites = tuple(sorted(self.chance.sample(SITES, self.chance.randint(1, 2))))
+            jobs.append(Job(self.last_id, workflow=self.chance.choice(WORKFLOWS), possible_sites=sites))
+
+        def add(agent):
+            intake.add_jobs(agent, jobs)
+            self.jobs |= {job.id: job for job in jobs}
+
+        return add
+
+    def some_command(self):
+        choose = self.chance.choice
+        site, state = choose(SITES), choose([*SiteState, SiteState.NORMAL, SiteState.DRAINING])
+        workflow, priority, ids = choose(WORKFLOWS), self.chance.randrange(3), [self.chance.randint(1, self.last_id)]
+
+        def set_priority(agent, change):
+            job_controls.set_priority(agent, workflow, priority)
+            self.priorities[workflow] = priority
+
+        def resubmit(agent, change):
+            self.resubmitted |= self.jobs.keys()
+            job_controls.resubmit_workflow(agent, change, workflow, job_controls.Overrides())
+
+        return self._command(
+            choose(
+                [
+                    *[lambda agent, change: self._set_state(agent, change, site, state)] * 4,
+                    *[set_priority] * 2,
+                    lambda agent, change: job_controls.kill_jobs(agent, change, ids, 71300, "killed"),
+                    lambda agent, change: job_controls.kill_workflow(
+                        agent, change, workflow, 71300, "k", everything=True
+                    ),
+                    resubmit,
+                ]
+            )
+        )
+
+    def _set_state(self, agent, change, site, state):
+        site_controls.set_state(agent, change, site, state)
+        (self.closed.discard if state is SiteState.NORMAL else self.closed.add)(site)
+
+    def _command(self, wish):
+        def command(agent):
+            with changes.changing(agent, "command") as change:
+                wish(agent, change)
+            changes.apply_now(agent)
+
+        return command
+
+    def open_every_site(self):
+        self._command(lambda agent, change: [self._set_state(agent, change, s, SiteState.NORMAL) for s in SITES])(
+            self.poller
+        )

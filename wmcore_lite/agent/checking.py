@@ -1,0 +1,84 @@
+"""Sets the store against itself and against the schedulers."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from wmcore_lite.agent import cycle
+from wmcore_lite.agent.backend import Backend
+from wmcore_lite.agent.core import Agent
+from wmcore_lite.agent.tracking import GONE
+from wmcore_lite.errors import SchedulerError
+from wmcore_lite.parameters.settings import Aspect
+from wmcore_lite.plugin import Edit, Observation, Status, TrackRequest
+from wmcore_lite.store.attempts import SubmittedAttempts
+from wmcore_lite.store.upkeep import RULES
+
+MOST_NAMED = 10
+
+
+class Finding(NamedTuple):
+    """`advice` is for what `--repair` cannot mend."""
+
+    where: str
+    problem: str
+    advice: str | None = None
+
+
+def check_database(agent: Agent, *, repair: bool) -> list[Finding]:
+    upkeep = agent.store.upkeep
+    if damage := upkeep.damage():
+        return [Finding("database", line, "Keep the file, and restore a backup") for line in damage]
+    findings = []
+    for rule in RULES:
+        if count := upkeep.breaches(rule):
+            findings.append(Finding("database", f"{count} {rule.complaint}"))
+            if repair:
+                upkeep.mend(rule)
+    return findings
+
+
+def check_backend(backend: Backend, *, repair: bool) -> list[Finding]:
+    """With `repair`, it leaves the marks that make the next cycle mend what it found."""
+    with backend.locked(cycle.LOCK_WAIT_SECONDS):
+        attempts = SubmittedAttempts(backend.store.attempts, backend.name)
+        result = backend.plugin.track(TrackRequest(attempts=attempts, full=True))
+        if result.problem:
+            raise SchedulerError(result.problem)
+        findings = list(_compare(backend, result.observations))
+        if altered := _altered(backend):
+            jobs = [live.job_id for live in backend.store.attempts.by_token(altered).values()]
+            findings.append(_finding(backend, jobs, "job(s) have other sites, priority or resources than we gave them"))
+        if repair:
+            backend.store.groups.doubt(altered)
+            backend.store.controls.advance()
+            backend.store.backends.ask_for_full_comparison(backend.name)
+    return findings
+
+
+def _compare(backend: Backend, observations: Sequence[Observation]) -> Iterator[Finding]:
+    attempts = backend.store.attempts
+    if in_doubt := [live.job_id for live in attempts.in_doubt(backend.name)]:
+        yield _finding(backend, in_doubt, "job(s) were sent, and are not confirmed")
+    absent = attempts.by_token(seen.token for seen in observations if seen.status is Status.ABSENT)
+    if jobs := [live.job_id for live in absent.values()]:
+        advice = "They will be given up as lost, unless they turn up"
+        yield _finding(backend, jobs, "job(s) are in neither the queue nor the records", advice)
+    alive = {seen.token: seen.batch_id for seen in observations if seen.status not in (*GONE, Status.ABSENT)}
+    if strays := [alive[token] for token in attempts.given_up(alive)]:
+        yield _finding(backend, strays, "batch job(s) belong to attempts that were given up")
+    if foreign := [alive[token] for token in attempts.never_issued(alive)]:
+        advice = "This state is a copy or a restored backup. They are left alone: remove them before it submits again"
+        yield _finding(backend, foreign, "batch job(s) have this store's name, and it never issued them", advice)
+
+
+def _altered(backend: Backend) -> set[str]:
+    groups, store = [group for group in backend.store.groups.of(backend.name) if not group.unsure], backend.store
+    settings = store.settings.get(group.settings for group in groups)
+    aspects: Aspect = backend.plugin.edits
+    expected = [Edit(attempts=store.groups.members(g), settings=settings[g.settings], aspects=aspects) for g in groups]
+    return set(backend.plugin.differing(expected))
+
+
+def _finding(backend: Backend, names: Sequence[object], problem: str, advice: str | None = None) -> Finding:
+    shown = ", ".join(map(str, names[:MOST_NAMED])) + (", ..." if len(names) > MOST_NAMED else "")
+    return Finding(backend.name, f"{len(names)} {problem}: {shown}", advice)

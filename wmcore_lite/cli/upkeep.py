@@ -1,0 +1,97 @@
+"""Commands for the state itself: check, backup and purge."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from wmcore_lite.cli.app import Exit, Places, dry_run_option, json_option, pass_places, wmlite
+from wmcore_lite.cli.changing import AGE
+from wmcore_lite.cli.output import counted, say, show, show_json
+from wmcore_lite.errors import BusyError, SchedulerError
+
+if TYPE_CHECKING:
+    from wmcore_lite.agent.checking import Finding
+    from wmcore_lite.agent.core import Agent
+
+
+@wmlite.command()
+@click.option("--repair", is_flag=True, help="Mend what can be mended, and check again.")
+@json_option
+@pass_places
+def check(places: Places, repair: bool, as_json: bool) -> None:
+    """Check the database, and compare it with the schedulers. Without --repair, nothing changes."""
+    from wmcore_lite.agent.changes import apply_now
+
+    agent = places.open()
+    found, unreached = _inspect(agent, repair)
+    left = found
+    if repair and any(finding.advice is None for finding in found):
+        apply_now(agent)
+        left, unreached = _inspect(agent, repair=False)
+    mended = [finding for finding in found if finding not in left]
+    if as_json:
+        listed = {"problems": left, "repaired": mended}
+        show_json(
+            {key: [finding._asdict() for finding in each] for key, each in listed.items()} | {"unreached": unreached}
+        )
+    else:
+        for finding in mended:
+            show(f"Repaired in {finding.where}: {finding.problem}")
+        for finding in left:
+            show(f"{finding.where}: {finding.problem}. {finding.advice or 'Run `wmlite check --repair`'}.")
+        if not left:
+            show("The database is sound." if unreached else "All is in order.")
+    for name, problem in unreached.items():
+        say(f"wmlite: {name} was not compared: {problem}")
+    click.get_current_context().exit(Exit.SOME_JOBS if left else Exit.NOT_APPLIED_YET if unreached else Exit.DONE)
+
+
+def _inspect(agent: "Agent", repair: bool) -> tuple[list["Finding"], dict[str, str]]:
+    from wmcore_lite.agent import checking
+
+    findings, unreached = checking.check_database(agent, repair=repair), {}
+    for backend in () if any(finding.advice for finding in findings) else agent.backends():
+        try:
+            findings += checking.check_backend(backend, repair=repair)
+        except (SchedulerError, BusyError) as error:
+            unreached[backend.name] = str(error)
+    return findings, unreached
+
+
+@wmlite.command()
+@click.argument("file", type=click.Path(dir_okay=False, readable=False, path_type=Path))
+@click.option("--force", is_flag=True, help="Replace the file if it exists.")
+@pass_places
+def backup(places: Places, file: Path, force: bool) -> None:
+    """Copy the database to a file. It is safe while the poller runs."""
+    agent = places.open()
+    if file.resolve().parent == agent.config.state and file.resolve().name.startswith("state."):
+        raise click.BadParameter("is the state's own file", param_hint="FILE")
+    if file.exists() and not force:
+        raise click.BadParameter(f"{file} exists; add --force to replace it", param_hint="FILE")
+    agent.store.copy_to(file)
+    show(f"Copied the state of agent {agent.name} to {file}.")
+
+
+@wmlite.command()
+@click.option("--older-than", type=AGE, default="30d", show_default=True, help="Since the job ended.")
+@click.option("--workflow", metavar="W", help="Only this workflow's.")
+@click.option(
+    "--files", is_flag=True, help="Delete their folders in the state folder too. A cache_dir is never touched."
+)
+@dry_run_option
+@json_option
+@pass_places
+def purge(places: Places, older_than: int, workflow: str | None, files: bool, dry_run: bool, as_json: bool) -> None:
+    """Forget old succeeded, failed and killed jobs. Adding one again does not run it."""
+    from wmcore_lite.agent import purging, reporting
+
+    agent = places.open()
+    if workflow is not None:
+        reporting.check_workflow(agent, workflow)
+    count = purging.purge(agent, older_than, workflow, files=files, dry_run=dry_run)
+    if as_json:
+        show_json({"jobs": count, "dry_run": dry_run})
+    else:
+        show(f"{'Would purge' if dry_run else 'Purged'} {counted(count)}.")
