@@ -131,7 +131,7 @@ def _remote_param() -> Methods:
     return {
         "__init__": lambda self, location: None,
         "refresh": lambda self: None,
-        "__getitem__": lambda self, key: str(htcondor2.param[key]),
+        "__getitem__": lambda self, key: str(htcondor2.param.get(key, "Not defined")),
         "__iter__": lambda self: iter(htcondor2.param),
         "__len__": lambda self: len(htcondor2.param),
         "__setitem__": _refusal("Changing a daemon's configuration"),

@@ -79,9 +79,9 @@ class HTCondorPlugin(CondorPlugin):
         with translated("reading the schedd's limits"):
             knobs = htcondor2.RemoteParam(self._locate())
             limits = [str(knobs.get(name)) for name in ("MAX_JOBS_PER_OWNER", "MAX_JOBS_SUBMITTED")]
-            allowed = str(knobs.get("SCHEDD_ALLOW_LATE_MATERIALIZE", "true")).lower() == "true"
+            allowed = str(knobs.get("SCHEDD_ALLOW_LATE_MATERIALIZE", "true")).lower() != "false"
             # A factory stalls for good, and silently, at the first job that a submit requirement rejects.
-            vetted = bool(knobs.get("SUBMIT_REQUIREMENT_NAMES"))
+            vetted = knobs.get("SUBMIT_REQUIREMENT_NAMES") not in (None, "", "Not defined")
         return ScheddLimits(
             jobs=min((int(limit) for limit in limits if limit.isdecimal()), default=None),
             factories=self._options.late_materialization and allowed and not vetted,
