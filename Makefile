@@ -14,11 +14,13 @@ test: $(VENV)/.installed-test
 	$(BIN)/pytest -n auto
 
 test-real: $(VENV)/.installed-test $(VENV)/.installed-peer
-	$(BIN)/pytest -m real $(PYTEST_FLAGS)
+	$(BIN)/pytest -m real -n 3 --dist loadfile $(PYTEST_FLAGS)
 
 bench: $(VENV)/.installed-test $(VENV)/.installed-peer
 	$(BIN)/python -m benchmarks.schedd
 	$(BIN)/python -m benchmarks.shim
+	$(BIN)/pip install --quiet --disable-pip-version-check psij-python
+	$(BIN)/python -m benchmarks.slurm
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check

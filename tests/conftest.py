@@ -33,7 +33,7 @@ def _no_ambient_agent(monkeypatch):
 @pytest.fixture(scope="session")
 def _pool_with_sites():
     # A slot whose job lacked an output file would otherwise vacate for ten minutes.
-    with real_pool.started("MachineMaxVacateTime=1") as pool:
+    with real_pool.started("MachineMaxVacateTime=1", "PERIODIC_EXPR_INTERVAL=2") as pool:
         yield pool
 
 

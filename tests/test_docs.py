@@ -37,7 +37,13 @@ def run_console(folder, text):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if re.search("```(console|python)", page.read_text())], ids=lambda page: page.name
+    "page",
+    [
+        # Installing a package needs an index, and its tests run real jobs.
+        pytest.param(page, id=page.name, marks=[pytest.mark.real] if "$ pip install" in text else [])
+        for page in PAGES
+        if re.search("```(console|python)", text := page.read_text())
+    ],
 )
 def test_examples_do_what_the_page_shows(page, tmp_path):
     shutil.copytree(ROOT / "etc", tmp_path / "etc")

@@ -43,9 +43,10 @@ class Attempt(msgspec.Struct, frozen=True, kw_only=True, gc=False):
 
 
 class Submission(msgspec.Struct, frozen=True, kw_only=True, gc=False):
-    """`settings` outranks what `job` says of sites, priority and resources."""
+    """`settings` outranks what `job` says of sites, priority and resources. Those of one `group` are steered alike."""
 
     token: str
+    group: int
     job: Job
     settings: Settings
     payload: Payload
@@ -76,8 +77,9 @@ Receipt = Accepted | Refused | Deferred
 class Observation(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     """`since` is when the status began. `by_person` and `limit` say why the job is held or was stopped.
 
-    `by_agent` is whether a removal was this plugin's own; None if it cannot tell. A held job has an exit code or a
-    signal only if its payload has ended and a release would not help.
+    `by_agent` is whether a removal was this plugin's own; None if it cannot tell. `evicted` is a removal through no
+    fault of the job. A held job has an exit code or a signal only if its payload has ended and a release would not
+    help.
     """
 
     token: str
@@ -91,6 +93,7 @@ class Observation(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     reason: str | None = None
     by_person: bool = False
     by_agent: bool | None = None
+    evicted: bool = False
     limit: Limit | None = None
 
 
@@ -130,6 +133,13 @@ class Edit(msgspec.Struct, frozen=True, kw_only=True):
     before: Settings | None = None
 
 
+class Unedited(msgspec.Struct, frozen=True, gc=False):
+    """The core offers the edit again. With `resubmit`, it withdraws the job if pending, and sends it anew."""
+
+    token: str
+    resubmit: bool = False
+
+
 class Obstacle(msgspec.Struct, frozen=True):
     """Why a pending attempt does not start. `lasting` means that waiting for a free slot will not help."""
 
@@ -142,13 +152,17 @@ class NoOptions(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class PluginContext(msgspec.Struct, frozen=True, kw_only=True):
-    """Every token starts with `store_id`. `folder` is the plugin's own, and does not exist until it makes it."""
+    """Every token starts with `store_id`.
+
+    Both folders are the plugin's own, and do not exist until it makes them. Worker nodes can reach `shared_folder`.
+    """
 
     backend: str
     options: Any
     agent_name: str
     store_id: str
     folder: Path
+    shared_folder: Path
     submit: SubmitOptions
 
 
@@ -160,6 +174,8 @@ class Plugin(abc.ABC):
     # For any other change, a pending job is withdrawn and sent again.
     edits: ClassVar[Aspect] = NO_ASPECT
     edits_started: ClassVar[Aspect] = NO_ASPECT
+    # For a scheduler with few priorities: it is then given 0 for the highest, down to 1 - priority_levels.
+    priority_levels: ClassVar[int | None] = None
     # The most that one call of `submit` is given.
     batch_size: ClassVar[int] = 2000
 
@@ -199,13 +215,17 @@ class Plugin(abc.ABC):
         """Remove only those that are still pending. This default can hit one that has started since `track`."""
         self.kill(attempts)
 
-    def updateSiteInformation(self, edits: Sequence[Edit]) -> Iterable[str]:
-        """Change the sites. Returns the tokens that it could not reach, which the core offers again."""
+    def updateSiteInformation(self, edits: Sequence[Edit]) -> Iterable[Unedited]:
+        """Change the sites, and tell of those that it could not."""
         return self.updateJobInformation(edits)
 
-    def updateJobInformation(self, edits: Sequence[Edit]) -> Iterable[str]:
+    def updateJobInformation(self, edits: Sequence[Edit]) -> Iterable[Unedited]:
         """The same for priority and resources."""
-        return [attempt.token for edit in edits for attempt in edit.attempts]
+        return [Unedited(attempt.token, resubmit=True) for edit in edits for attempt in edit.attempts]
+
+    def sites(self) -> Collection[str] | None:
+        """Those that it has; None if it takes any name."""
+        return None
 
     def differing(self, expected: Sequence[Edit]) -> Iterable[str]:
         """For `wmlite check`: the tokens whose batch jobs do not have these settings, if it can tell."""

@@ -62,7 +62,7 @@ def charge_for_withdrawals(monkeypatch):
 
 def confirm_edits_without_sending(monkeypatch):
     def trusting(verb, edits, aspects):
-        return set()
+        return {}
 
     monkeypatch.setattr("wmcore_lite.agent.editing._send", trusting)
 

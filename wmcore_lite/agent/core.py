@@ -1,8 +1,9 @@
 """The agent of one state folder: its config, store, backends and clock."""
 
 from collections.abc import Collection
+from pathlib import Path
 from types import TracebackType
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from msgspec.structs import replace
 
@@ -18,6 +19,9 @@ from wmcore_lite.policy.sites import Site
 from wmcore_lite.policy.steering import Steering
 from wmcore_lite.store import Store
 
+if TYPE_CHECKING:
+    from wmcore_lite.agent.crew import Crew
+
 DEFAULT_PLUGIN = "local"
 
 
@@ -26,6 +30,7 @@ class Agent:
         """`plugin` is the backend for a state folder that has none yet. For any other it must agree."""
         self.store = Store(config.state)
         self._plugins: dict[str, Plugin] = {}
+        self._crew: Crew | None = None
         try:
             self.config = replace(config, backends=self._agreed_backends(config, plugin and plugin_name(plugin)))
         except ConfigError:
@@ -86,6 +91,7 @@ class Agent:
                 agent_name=self.name,
                 store_id=self.store.id,
                 folder=self.config.state / "backends" / name / table["plugin"],
+                shared_folder=Path(self.config.jobs_folder, "runs", self.store.id),
                 submit=self.config.submit,
             )
             self._plugins[name] = load_plugin(table["plugin"])(context)
@@ -100,6 +106,12 @@ class Agent:
 
     def backends(self) -> list[Backend]:
         return [self.backend(name) for name in self.config.backends]
+
+    def crew(self) -> "Crew":
+        from wmcore_lite.agent.crew import Crew  # Slow to load, and one backend needs none.
+
+        self._crew = self._crew or Crew(self.config)
+        return self._crew
 
     def steering(self) -> Steering:
         if self.store.controls.version() not in self._steering:
@@ -131,6 +143,9 @@ class Agent:
             backend.plugin.clock.skip(passed, passed)
 
     def _close_plugins(self) -> None:
+        if self._crew:
+            self._crew.close()
+            self._crew = None
         while self._plugins:
             self._plugins.popitem()[1].close()
 

@@ -3,11 +3,11 @@
 import itertools
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from wmcore_lite.agent import editing, intake, planning, removing, sending, stranded, tracking
+from wmcore_lite.agent import abilities, editing, intake, planning, removing, sending, stranded, tracking
 from wmcore_lite.agent.backend import Backend
 from wmcore_lite.agent.core import Agent
 from wmcore_lite.agent.survey import next_look, survey
@@ -33,23 +33,50 @@ class CycleReport:
     submitted: int = 0
     unedited: int = 0
     problems: dict[str, WmliteError] = field(default_factory=dict)
+    unfinished: set[str] = field(default_factory=set)
+
+    def add(self, other: "CycleReport") -> None:
+        self.submitted += other.submitted
+        self.unedited += other.unedited
+        self.problems |= other.problems
 
 
 def run_cycle(
-    agent: Agent, submitting: Submitting = Submitting.ALL, stopping: Callable[[], bool] = lambda: False
+    agent: Agent,
+    submitting: Submitting = Submitting.ALL,
+    stopping: Callable[[], bool] = lambda: False,
+    patience: float | None = None,
 ) -> CycleReport:
-    """A backend's trouble goes into the report. Only trouble with the store is raised."""
-    report = CycleReport()
+    """A backend's trouble goes into the report. Only trouble with the store is raised.
+
+    Several backends take their turns at once. One that needs longer than `patience` goes on, and skips the next cycles.
+    """
     agent.note_site_changes()
-    for backend in agent.backends():
-        try:
-            with backend.locked(LOCK_WAIT_SECONDS):
-                _Turn(agent, backend, report, submitting, stopping).take()
-        except BusyError as error:
-            report.problems[backend.name] = error
+    turns: Iterable[tuple[str, CycleReport | WmliteError]]
+    if len(agent.config.backends) == 1 or agent.clock.virtual:
+        turns = [(name, take_turn(agent, name, submitting, stopping)) for name in agent.config.backends]
+    else:
+        turns = list(agent.crew().turns(submitting, patience, stopping))
+    report = CycleReport()
+    for name, turn in turns:
+        if isinstance(turn, StoreError):
+            raise turn
+        report.problems.pop(name, None)
+        report.add(CycleReport(problems={name: turn}) if isinstance(turn, WmliteError) else turn)
+    report.unfinished = agent.config.backends.keys() - dict(turns)
     stranded.fail_stranded(agent)
     if submitting is Submitting.ALL:
         agent.store.remember("cycle_ended_at", time.time())
+    return report
+
+
+def take_turn(agent: Agent, name: str, submitting: Submitting, stopping: Callable[[], bool]) -> CycleReport:
+    report, backend = CycleReport(), agent.backend(name)
+    try:
+        with backend.locked(LOCK_WAIT_SECONDS):
+            _Turn(agent, backend, report, submitting, stopping).take()
+    except BusyError as error:
+        report.problems[name] = error
     return report
 
 
@@ -92,9 +119,9 @@ class _Turn:
 
     def _reconcile(self) -> bool:
         """Whether the scheduler answered."""
-        self.steered_at_version = self.agent.store.controls.version()
-        if not self._guarded(self._track):
+        if not (self._guarded(self._track) and self._guarded(lambda: abilities.note_reach(self.agent, self.backend))):
             return False
+        self.steered_at_version = self.agent.store.controls.version()
         self._guarded(self._steer)
         self._guarded(self._remove)
         intake.start_successors(self.agent)

@@ -7,7 +7,12 @@ from msgspec.structs import replace
 from wmcore_lite.agent.backend import Backend
 from wmcore_lite.agent.survey import STARTED, Standing
 from wmcore_lite.parameters.settings import Aspect
-from wmcore_lite.plugin import Edit
+from wmcore_lite.plugin import Edit, Status, Unedited
+from wmcore_lite.policy.endings import Ending, Verdict
+
+SENT_AGAIN = Ending(
+    Verdict.REQUEUE, "It is sent again, since its scheduler cannot make this change in place", if_pending=True
+)
 
 
 def editable(backend: Backend, standing: Standing) -> Aspect:
@@ -41,11 +46,15 @@ def edit(backend: Backend, standings: Sequence[Standing]) -> set[str]:
             store.groups.confirm_edit(done, ids[each.settings], each.aspects.value)
             if Aspect.SITES in each.aspects:
                 store.groups.recharge(done, each.settings.sites)
-    return missed
+        refused = store.attempts.by_token(token for token, resubmit in missed.items() if resubmit).values()
+        store.attempts.reorder((live, SENT_AGAIN) for live in refused if live.status is Status.PENDING)
+    return {token for token, resubmit in missed.items() if not resubmit}
 
 
-def _send(verb: Callable[[Sequence[Edit]], Iterable[str]], edits: Sequence[Edit], aspects: Aspect) -> set[str]:
+def _send(
+    verb: Callable[[Sequence[Edit]], Iterable[Unedited]], edits: Sequence[Edit], aspects: Aspect
+) -> dict[str, bool]:
     share = [
         replace(each, aspects=each.aspects & aspects) for each in edits if each.aspects & aspects and each.attempts
     ]
-    return set(verb(share)) if share else set()
+    return {each.token: each.resubmit for each in verb(share)} if share else {}

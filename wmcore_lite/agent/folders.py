@@ -1,19 +1,19 @@
 """Where a job's files are."""
 
 import os
-from pathlib import Path
 
+from wmcore_lite.config.schema import Config
 from wmcore_lite.jobs.job import Job
 from wmcore_lite.parameters.payload import Payload
 
 
-def job_folder(state: Path, job: Job) -> str:
-    return job.cache_dir or own_folder(state, job.id)
+def job_folder(config: Config, job: Job) -> str:
+    return job.cache_dir or own_folder(config, job.id)
 
 
-def own_folder(state: Path, job_id: int) -> str:
+def own_folder(config: Config, job_id: int) -> str:
     # A thousand to a parent, so that no folder grows too large to list.
-    return f"{state}/jobs/{job_id // 1000}/{job_id}"
+    return f"{config.jobs_folder}/{job_id // 1000}/{job_id}"
 
 
 class Preparer:

@@ -41,13 +41,14 @@ def plan(backend: Backend, steering: Steering, *, callers_only: bool) -> Iterato
     if not wanted:
         return
     placer = _Placer(room_now(backend.store, steering))
-    by_priority = sorted(wanted, key=lambda number: -wanted[number].priority)
-    for _, level in itertools.groupby(by_priority, key=lambda number: wanted[number].priority):
-        numbers = [number for number in level if placer.may_fit(profiles[number], wanted[number])]
+    # The backend's own may be a coarser step on its ladder.
+    priorities = {number: steering.settings(profiles[number]).priority for number in wanted}
+    for priority, level in itertools.groupby(sorted(wanted, key=lambda n: -priorities[n]), key=priorities.__getitem__):
+        numbers = [number for number in level if placer.may_fit(profiles[number], wanted[number], priority)]
         full: set[int] = set()
         for retries in (True, False):
             for job, number in heapq.merge(*(_ready(backend.store, number, retries, full) for number in numbers)):
-                if (site := placer.place(job, profiles[number], wanted[number])) is None:
+                if (site := placer.place(job, profiles[number], wanted[number], priority)) is None:
                     full.add(number)
                 else:
                     yield Pick(job, number, site, wanted[number])
@@ -58,9 +59,9 @@ class _Placer:
         self._room = room
         self._fits: dict[tuple[object, ...], bool] = {}
 
-    def may_fit(self, profile: Profile, settings: Settings) -> bool:
+    def may_fit(self, profile: Profile, settings: Settings, priority: int) -> bool:
         """Spares reading the jobs of the many profiles that wait for the same full sites."""
-        sites, kind = settings.sites.only, (profile.task.type, settings.priority)
+        sites, kind = settings.sites.only, (profile.task.type, priority)
         if sites is None or profile.by_caller:
             return True
         key = (settings.sites, kind)
@@ -68,10 +69,10 @@ class _Placer:
             self._fits[key] = any(self._room.at(site, *kind) > 0 for site in sites)
         return self._fits[key]
 
-    def place(self, job: int, profile: Profile, settings: Settings) -> str | None:
+    def place(self, job: int, profile: Profile, settings: Settings, priority: int) -> str | None:
         if (sites := settings.sites.only) is None:
             return ""
-        site = self._room.take(sites, profile.task.type, settings.priority, job)
+        site = self._room.take(sites, profile.task.type, priority, job)
         return sites[job % len(sites)] if site is None and profile.by_caller else site
 
 

@@ -42,12 +42,12 @@ def pause(seconds: float, stopping: Callable[[], bool]) -> None:
         time.sleep(min(left, 0.2))
 
 
-def poll_once(agent: Agent, stopping: Callable[[], bool] = lambda: False) -> CycleReport:
+def poll_once(agent: Agent, stopping: Callable[[], bool], patience: float | None = None) -> CycleReport:
     interval = agent.config.agent.poll_interval
     if agent.clock.moves_with_cycles:
         agent.skip(interval, interval)
     started, last_event = time.monotonic(), agent.store.reports.last_event()
-    report = run_cycle(agent, stopping=stopping)
+    report = run_cycle(agent, stopping=stopping, patience=patience)
     for name, problem in report.problems.items():
         log.warning("%s: %s", name, problem)
     quiet = last_event == agent.store.reports.last_event()
@@ -63,7 +63,7 @@ def poll_until_stopped(agent: Agent, read_config: Callable[[], Config], stopping
         next_cycle = time.monotonic() + agent.config.agent.poll_interval
         try:
             _follow_config(agent, read_config)
-            poll_once(agent, stopping)
+            poll_once(agent, stopping, patience=agent.config.agent.poll_interval)
         except StoreError as error:
             log.error("%s", error)
         pause(next_cycle - time.monotonic(), stopping)

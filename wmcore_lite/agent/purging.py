@@ -20,7 +20,7 @@ def purge(agent: Agent, older_than: float, workflow: str | None, *, files: bool,
             store.upkeep.purge([] if dry_run else old)
         count += len(old)
         for job_id in old if files and not dry_run else ():
-            shutil.rmtree(own_folder(agent.config.state, job_id), ignore_errors=True)
+            shutil.rmtree(own_folder(agent.config, job_id), ignore_errors=True)
     if count and not dry_run:
         store.upkeep.drop_unused_values()
     return count

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from wmcore_lite.agent.backend import Backend
+from wmcore_lite.agent.editing import SENT_AGAIN
 from wmcore_lite.agent.survey import Standing
 from wmcore_lite.config.schema import SiteState
 from wmcore_lite.jobs import codes
@@ -53,11 +54,11 @@ def _misplaced(backend: Backend, steering: Steering, standings: Sequence[Standin
         if standing.wanted.sites.nowhere:
             stranded = steering.settings(standing.profile).sites.nowhere
             reason = no_site_reason(steering.blocks(standing.profile)) if stranded else "It moves to another backend"
+            ending = Ending(Verdict.REQUEUE, reason, if_pending=True)
         elif standing.drift and standing.drift & ~backend.plugin.edits:
-            reason = "It is sent again, since its scheduler cannot make this change in place"
+            ending = SENT_AGAIN
         else:
             continue
-        ending = Ending(Verdict.REQUEUE, reason, if_pending=True)
         yield from ((live, ending) for live in backend.store.groups.members(standing.group))
 
 

@@ -39,7 +39,7 @@ def run_to_end(agent: Agent, progress: Callable[[dict[State, int]], None], stopp
     last_event, changed_at, next_check = -1, clock.now(), 0.0
     told: set[str] = set()
     while not stopping():
-        report = run_cycle(agent, stopping=stopping)
+        report = run_cycle(agent, stopping=stopping, patience=LONGEST_PAUSE)
         progress(counts := reports.counts())
         active = sum(counts[state] for state in ACTIVE_STATES)
         if not active:
@@ -49,7 +49,7 @@ def run_to_end(agent: Agent, progress: Callable[[dict[State, int]], None], stopp
         if last_event != (last_event := reports.last_event()):
             changed_at, next_check = clock.now(), FIRST_STALL_CHECK_SECONDS
         quiet_for = clock.now() - changed_at
-        if quiet_for >= next_check and not report.problems:
+        if quiet_for >= next_check and not (report.problems or report.unfinished):
             stuck, next_check = _stuck_jobs(agent), 2 * quiet_for
             if sum(map(len, stuck.values())) == active:
                 return RunResult(stuck)
@@ -73,23 +73,29 @@ class _Outage:
 
     def __init__(self, agent: Agent) -> None:
         self._agent = agent
-        self._answered_at: float | None = None
+        self._answered_at: dict[str, float] = {}
         self._told: set[str] = set()
 
     def fatal(self, report: CycleReport) -> WmliteError | None:
-        now = self._agent.clock.now()
-        if not report.problems or report.submitted:
-            self._answered_at = now
-            self._told.clear()
+        now, backends = self._agent.clock.now(), self._agent.config.backends
+        self._answered_at |= dict.fromkeys(backends.keys() - report.problems.keys() - report.unfinished, now)
+        if report.submitted and len(backends) == 1:
+            self._answered_at = dict.fromkeys(backends, now)
+        self._told &= report.problems.keys() | report.unfinished
         for name, problem in report.problems.items():
             if isinstance(problem, UsageError):
                 return problem
-            if self._answered_at is None or now - self._answered_at > OUTAGE_PATIENCE_SECONDS:
+            given_up = name not in self._answered_at or now - self._answered_at[name] > OUTAGE_PATIENCE_SECONDS
+            if given_up and not self._others_have_work(report):
                 return SchedulerError(f"backend {name}: {problem}")
             if name not in self._told:
                 log.warning("%s: %s; trying again", name, problem)
                 self._told.add(name)
         return None
+
+    def _others_have_work(self, report: CycleReport) -> bool:
+        healthy = self._agent.config.backends.keys() - report.problems.keys()
+        return bool(report.unfinished) or any(map(self._agent.store.backends.in_use, healthy))
 
 
 def _stuck_jobs(agent: Agent) -> dict[str, list[int]]:

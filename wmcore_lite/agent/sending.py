@@ -44,7 +44,9 @@ def send(backend: Backend, picks: Sequence[Pick]) -> list[Receipt]:
     for attempt in opened:
         job = _at_retry(specs[attempt.job], attempt)
         payload = payload_of(job, backend.config.submit, _folder(backend, job), attempt.number)
-        submission = Submission(token=attempt.token, job=job, settings=settings[attempt.settings], payload=payload)
+        submission = Submission(
+            token=attempt.token, group=attempt.profile, job=job, settings=settings[attempt.settings], payload=payload
+        )
         if backend.plugin.runs_payloads and (refusal := _prepare(submission, preparer)):
             receipts.append(refusal)
         else:
@@ -73,7 +75,7 @@ def _at_retry(job: Job, attempt: Opened) -> Job:
 
 def _folder(backend: Backend, job: Job) -> str | None:
     if backend.plugin.runs_payloads or (job.cache_dir and os.path.isdir(job.cache_dir)):
-        return job_folder(backend.config.state, job)
+        return job_folder(backend.config, job)
     return None
 
 

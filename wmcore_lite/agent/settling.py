@@ -36,7 +36,7 @@ def record(backend: Backend, observations: Iterable[Observation]) -> list[Observ
                 live = by_token.pop(seen.token, None)
                 if live is None:
                     strangers.append(seen)
-                if live is None or live.batch_id is None or not is_news(seen, live):
+                if live is None or live.batch_id is None or live.backend != backend.name or not is_news(seen, live):
                     continue
                 if seen.status in (Status.EXITED, Status.REMOVED):
                     ended.append((live, seen, ending_of(seen, live.ordered)))

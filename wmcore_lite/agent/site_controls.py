@@ -16,7 +16,9 @@ LOOKS_MISTYPED = 0.8
 
 
 def known_sites(agent: Agent) -> set[str]:
-    return {*agent.steering().sites, *agent.store.jobs.named_sites(), *agent.store.reports.counted_sites()}
+    steering = agent.steering()
+    queues = (site for reach in steering.controls.reaches.values() for site in reach.sites or ())
+    return {*steering.sites, *queues, *agent.store.jobs.named_sites(), *agent.store.reports.counted_sites()}
 
 
 def resolve_sites(agent: Agent, typed: Iterable[str], *, new: bool = False, introduces: bool = False) -> list[str]:

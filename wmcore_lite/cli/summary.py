@@ -50,7 +50,7 @@ def _show_failure(agent: Agent, row: JobRow) -> None:
     )
     show(f"  {row.reason}")
     job = agent.store.jobs.specs([row.id])[row.id]
-    path = Path(job_folder(agent.config.state, job), log_names(row.id, row.attempts)[1])
+    path = Path(job_folder(agent.config, job), log_names(row.id, row.attempts)[1])
     if (tail := _tail(path)) is not None:
         show(f"  Standard error{'' if tail else ' (empty)'}: {path}")
         for line in tail:

@@ -28,7 +28,7 @@ CONFIG_NAME = "config.toml"
 _BACKEND_NAME = re.compile(r"\w[\w.-]{0,63}", re.ASCII)
 _ATTRIBUTE_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _TRACKING_ATTRIBUTE = re.compile(r"WMLite_.*|WMAgent_(AgentName|JobID)|(UN)?DESIRED_Sites|JobPrio", re.IGNORECASE)
-_BUNDLED_PLUGINS = ("local", "sim", "htcondor")
+_BUNDLED_PLUGINS = ("local", "sim", "htcondor", "slurm", "gridengine", "pbs")
 
 
 def load_config(path: str | os.PathLike[str] | None = None, state: str | os.PathLike[str] | None = None) -> Config:
@@ -134,7 +134,7 @@ def plugin_options(backend: str, table: dict[str, Any]) -> Any:
 
 def _submit(options: SubmitOptions, base: Path) -> SubmitOptions:
     changes: dict[str, Any] = {}
-    for key in ("executable", "unpacker", "proxy"):
+    for key in ("executable", "unpacker", "proxy", "jobs_folder"):
         changes[key] = None
         if path := _valid(f"submit.{key}", getattr(options, key), values.path):
             changes[key] = _valid(f"submit.{key}", os.path.normpath(base / os.path.expanduser(path)), values.path)

@@ -109,3 +109,7 @@ class Config(Table, frozen=True):
     task_types: dict[str, TaskTypeOptions] = {}
     sites: dict[str, SiteOptions] = {}
     state: Path = Path(".wmlite")
+
+    @property
+    def jobs_folder(self) -> str:
+        return self.submit.jobs_folder or f"{self.state}/jobs"

@@ -8,6 +8,7 @@ import msgspec
 class SubmitOptions(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     executable: str | None = None
     unpacker: str | None = None
+    jobs_folder: str | None = None
     max_jobs_per_cycle: Annotated[int, msgspec.Meta(ge=0)] = 100_000
     queue_fraction: Annotated[float, msgspec.Meta(gt=0, le=1)] = 1
     overflow_fraction: Annotated[float, msgspec.Meta(ge=0, le=10)] = 0.2

@@ -3,6 +3,7 @@
 import msgspec
 
 from wmcore_lite.jobs.job import Job
+from wmcore_lite.parameters.platform import gpu_count
 
 DEFAULT_MEMORY_MB = 1000
 DEFAULT_WALL_MINUTES = 720
@@ -21,6 +22,7 @@ class Resources(msgspec.Struct, frozen=True):
     extra_memory_mb: int
     wall_minutes: int
     single_core_minutes: int
+    gpus: int = 0
 
     def memory_on(self, cores: int) -> int:
         by_slope = self.memory_mb + self.extra_memory_mb * (cores - self.cores)
@@ -57,6 +59,7 @@ def resources_of(job: Job, extra_memory_mb: int) -> Resources:
         extra_memory_mb=extra_memory_mb if job.extra_memory_mb is None else job.extra_memory_mb,
         wall_minutes=minutes,
         single_core_minutes=minutes * job.cores,
+        gpus=gpu_count(job),
     )
 
 

@@ -44,6 +44,13 @@ class WorkflowControl(Stored, frozen=True):
     kill: WorkflowKill | None = None
 
 
+class Reach(Stored, frozen=True):
+    """A backend's sites, if it does not take just any; and the level of each priority, if it has few."""
+
+    sites: tuple[str, ...] | None = None
+    ladder: dict[int, int] | None = None
+
+
 class Controls(Stored, frozen=True):
     """`version` rises with every change, so it also tells which of two came first."""
 
@@ -53,3 +60,4 @@ class Controls(Stored, frozen=True):
     site_changes: dict[str, SiteChange] = {}
     workflows: dict[str, WorkflowControl] = {}
     type_priorities: dict[str, int] = {}
+    reaches: dict[str, Reach] = {}

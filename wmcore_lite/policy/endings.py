@@ -44,6 +44,8 @@ def ending_of(seen: Observation, ordered: Ending | None) -> Ending:
     if seen.by_agent:
         return _WITHDRAWN
     detail = f": {seen.reason}" if seen.reason else ""
+    if seen.evicted:
+        return Ending(Verdict.REQUEUE, f"It was evicted{detail}")
     if seen.limit:
         reason, code = _OVER_LIMIT[seen.limit]
         return Ending(Verdict.RETRY, reason + detail, code, seen.limit)
@@ -65,7 +67,7 @@ def _failure(seen: Observation, detail: str) -> Ending:
     if seen.signal is not None:
         return Ending(Verdict.RETRY, f"It died of signal {seen.signal}{detail}", 128 + seen.signal)
     if (code := seen.exit_code) is None:
-        return Ending(Verdict.RETRY, f"It ended with no exit code{detail}", codes.REMOVED_BY_SYSTEM)
+        return Ending(Verdict.RETRY, f"It failed{detail or ', with no exit code'}", codes.REMOVED_BY_SYSTEM)
     return Ending(Verdict.RETRY, f"It exited with code {code}{detail}", code, _LIMIT_BY_EXIT_CODE.get(code))
 
 

@@ -60,7 +60,7 @@ def sites_in_force(config: Config, controls: Controls) -> dict[str, Site]:
 
 
 class Cause(Enum):
-    TOO_LARGE = auto()
+    UNFIT = auto()
     STATE = auto()
     NO_SLOTS = auto()
 
@@ -74,7 +74,7 @@ class Block(msgspec.Struct, frozen=True):
 def block_at(site: Site, task_type: str, resources: Resources, drain_exempt: Collection[str]) -> Block | None:
     """What keeps a job off a site's list. A site that is merely full stays on it."""
     if excess := _excess(resources, site.limits):
-        return Block(site, Cause.TOO_LARGE, f"it needs {excess[0]}, and {site.name} allows {excess[1]}")
+        return Block(site, Cause.UNFIT, f"it needs {excess[0]}, and {site.name} allows {excess[1]}")
     if site.state is not SiteState.NORMAL and not (site.state is SiteState.DRAINING and task_type in drain_exempt):
         return Block(site, Cause.STATE, f"{site.name} is {site.state}")
     for slots, whose in ((site.limits, ""), (site.slots(task_type), f" for {task_type}")):

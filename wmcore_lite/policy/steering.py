@@ -7,9 +7,10 @@ from wmcore_lite.jobs import task_types
 from wmcore_lite.parameters.priority import effective_priority
 from wmcore_lite.parameters.resources import Resources
 from wmcore_lite.parameters.settings import Settings, Sites
-from wmcore_lite.policy.controls import Controls, WorkflowControl, WorkflowKill
+from wmcore_lite.policy.controls import Controls, Reach, WorkflowControl, WorkflowKill
+from wmcore_lite.policy.ladders import level_on
 from wmcore_lite.policy.profile import Profile, Task
-from wmcore_lite.policy.sites import Block, Site, block_at, sites_in_force
+from wmcore_lite.policy.sites import Block, Cause, Site, block_at, sites_in_force
 
 _MOST_REMEMBERED = 100_000
 _UNCONTROLLED = WorkflowControl()
@@ -22,7 +23,7 @@ class Steering:
         self.config = config
         self.controls = controls
         self.sites = sites_in_force(config, controls)
-        self._first_backend = next(iter(config.backends), DEFAULT_BACKEND)
+        self._reaches = {name: controls.reaches.get(name, Reach()) for name in config.backends or [DEFAULT_BACKEND]}
         self._limits_size = any(
             site.limits.max_cores or site.limits.max_memory or site.limits.max_wall_time for site in self.sites.values()
         )
@@ -35,9 +36,11 @@ class Steering:
     def site(self, name: str) -> Site:
         return self.sites.get(name) or Site(name)
 
-    def backend_of(self, site: str) -> str:
-        options = self.config.sites.get(site)
-        return (options and options.backend) or self._first_backend
+    def backend_of(self, site: str) -> str | None:
+        """The one that the config names, or else the first that has such a site."""
+        named = self.site(site).options.backend
+        having = (name for name, reach in self._reaches.items() if reach.sites is None or site in reach.sites)
+        return next((name for name in having if named in (None, name)), None)
 
     def settings(self, profile: Profile, backend: str | None = None) -> Settings:
         """With a backend, only the sites that it serves."""
@@ -45,7 +48,10 @@ class Steering:
             if len(self._settings) >= _MOST_REMEMBERED:
                 self._settings.clear()
                 self._site_lists.clear()
-            known = Settings(self._allowed(profile, backend), self.priority(profile.task), self.resources(profile))
+            priority = self.priority(profile.task)
+            if backend and (ladder := self._reaches[backend].ladder) is not None:
+                priority = -level_on(ladder, priority)
+            known = Settings(self._allowed(profile, backend), priority, self.resources(profile))
             self._settings[profile, backend] = known
         return known
 
@@ -57,10 +63,15 @@ class Steering:
         return tuple(sorted((*profile.possible_sites, *opened))) if opened else profile.possible_sites
 
     def blocks(self, profile: Profile) -> list[Block]:
-        candidates = self.candidates(profile)
-        names = self.sites if candidates is None else [name for name in candidates if name in self.sites]
-        resources, exempt = self.resources(profile), self.config.drain.exempt_task_types
-        return [block for name in names if (block := block_at(self.sites[name], profile.task.type, resources, exempt))]
+        candidates, resources = self.candidates(profile), self.resources(profile)
+        blocks = []
+        for name in self.sites if candidates is None else candidates:
+            if candidates and self.backend_of(name) is None:
+                blocks.append(Block(self.site(name), Cause.UNFIT, f"no backend has a queue for {name}"))
+            elif name in self.sites:
+                block = block_at(self.sites[name], profile.task.type, resources, self.config.drain.exempt_task_types)
+                blocks += [block] if block else []
+        return blocks
 
     def _allowed(self, profile: Profile, backend: str | None) -> Sites:
         lists = (profile.possible_sites, profile.potential_sites, profile.sites_version)
@@ -72,7 +83,9 @@ class Steering:
     def _unblocked(self, profile: Profile, backend: str | None) -> Sites:
         candidates, blocked = self.candidates(profile), {block.site.name for block in self.blocks(profile)}
         if candidates is None:
-            return Sites(never=tuple(sorted(blocked))) if backend in (None, self._first_backend) else Sites(())
+            first, reach = next(iter(self._reaches.items()))
+            open_somewhere = reach.sites is None or not blocked.issuperset(reach.sites)
+            return Sites(never=tuple(sorted(blocked))) if backend in (None, first) and open_somewhere else Sites(())
         return Sites(tuple(s for s in candidates if s not in blocked and backend in (None, self.backend_of(s))))
 
     def resources(self, profile: Profile) -> Resources:

@@ -32,12 +32,14 @@ class Opened(NamedTuple):
     job: int
     number: int
     retry_count: int
+    profile: int
     settings: int
     token: str
 
 
 class LiveAttempt(Attempt, frozen=True, kw_only=True, gc=False):
     id: int
+    backend: str
     profile: int
     settings: int
     since: float | None
@@ -87,7 +89,7 @@ class Attempts:
                 "UPDATE jobs SET ready = 0, backend = ?, site = ? WHERE id = ? AND ready AND profile = ?",
                 ((backend, claim.site, claim.job, claim.profile) for claim in claims),
             )
-            sql = "SELECT job, number, retry_count, settings, token FROM attempts WHERE id >= ? ORDER BY id"
+            sql = "SELECT job, number, retry_count, profile, settings, token FROM attempts WHERE id >= ? ORDER BY id"
             return list(map(Opened._make, self._db.rows(sql, first)))
 
     def confirm(self, receipts: Sequence[Accepted], now: float) -> None:
@@ -263,7 +265,7 @@ class Attempts:
 def read_live(db: Database, condition: str, *parameters: object, index: str | None = None) -> list[LiveAttempt]:
     rows = db.rows(
         f"""SELECT id, token, job, created_at, batch_id, status, profile, settings, since, site, cores, reason,
-                absent_since, ordered, by_person, over_limit
+                absent_since, ordered, by_person, over_limit, backend
             FROM attempts {f"INDEXED BY {index}" if index else ""} WHERE ended_at IS NULL AND {condition}""",
         *parameters,
     )
@@ -283,6 +285,7 @@ def read_live(db: Database, condition: str, *parameters: object, index: str | No
             reason=row[11],
             absent_since=row[12],
             ordered=row[13] and msgspec.json.decode(row[13], type=Ending),
+            backend=row[16],
             by_person=bool(row[14]),
             over_limit=row[15] and Limit(row[15]),
         )

@@ -7,7 +7,7 @@ import msgspec
 from wmcore_lite.policy.controls import Controls
 from wmcore_lite.store.database import Database, as_json
 
-Kind = Literal["sites", "feed", "site_changes", "workflows", "type_priorities"]
+Kind = Literal["sites", "feed", "site_changes", "workflows", "type_priorities", "reaches"]
 
 
 class Action(NamedTuple):

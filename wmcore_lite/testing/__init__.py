@@ -1,0 +1,1 @@
+"""pytest fixtures, and the conformance suite for plugin authors."""

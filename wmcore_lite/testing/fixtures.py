@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 _POOL = "_simulated_pool"
 _MONKEYPATCH = pytest.StashKey[pytest.MonkeyPatch]()
 
+pytest.register_assert_rewrite("wmcore_lite.testing.conformance", "wmcore_lite.testing.driver")
+
 
 @pytest.hookimpl(wrapper=True)
 def pytest_fixture_setup(fixturedef: Any, request: pytest.FixtureRequest) -> Generator[None, Any, Any]:

@@ -26,6 +26,7 @@ _HELD_BY_PERSON = (1, 15)
 _OUT_OF_RESOURCES = 34
 _OVER_DURATION = (46, 47)
 _OUTPUT_TRANSFER_FAILED = 12
+_LIMIT_ATTRIBUTES = {"maxwalltimemins": Limit.WALL_TIME, "requestmemory": Limit.MEMORY}
 _BY_POLICY = re.compile(r"^The (system macro|job attribute) ")
 
 
@@ -115,7 +116,7 @@ def _removal(ad: Ad) -> dict[str, Any]:
     by_policy = bool(reason and _BY_POLICY.match(reason))
     was_held = number(ad, "LastJobStatus") == HELD
     hold = (number(ad, "LastHoldReasonCode"), text(ad, "LastHoldReason") or "")
-    limit = _limit(*hold) if by_policy and was_held else None
+    limit = (_limit(*hold) if was_held else _limit_in_policy(reason or "")) if by_policy else None
     return {"reason": reason, "by_person": not by_policy, "by_agent": False, "limit": limit}
 
 
@@ -123,3 +124,9 @@ def _limit(hold_code: int | None, reason: str) -> Limit | None:
     if hold_code == _OUT_OF_RESOURCES and "disk" not in reason.lower():
         return Limit.MEMORY
     return Limit.WALL_TIME if hold_code in _OVER_DURATION else None
+
+
+def _limit_in_policy(reason: str) -> Limit | None:
+    """The reason quotes the expression that removed the job. One that names both limits tells nothing."""
+    named = [limit for name, limit in _LIMIT_ATTRIBUTES.items() if name in reason.lower()]
+    return named[0] if len(named) == 1 else None

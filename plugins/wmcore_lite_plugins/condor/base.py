@@ -20,6 +20,7 @@ from wmcore_lite.plugin import (
     Submission,
     TrackRequest,
     TrackResult,
+    Unedited,
 )
 from wmcore_lite_plugins.condor import ads
 from wmcore_lite_plugins.condor.changing import Changer
@@ -101,8 +102,9 @@ class CondorPlugin(Plugin):
     def withdraw(self, attempts: Sequence[Attempt]) -> None:
         self._changer.withdraw(attempts)
 
-    def updateJobInformation(self, edits: Sequence[Edit]) -> Iterable[str]:
-        return self._changer.edit(edits, Factories.unfinished(self.client, ads.ours(self.context.store_id)))
+    def updateJobInformation(self, edits: Sequence[Edit]) -> Iterable[Unedited]:
+        factories = Factories.unfinished(self.client, ads.ours(self.context.store_id))
+        return map(Unedited, self._changer.edit(edits, factories))
 
     def differing(self, expected: Sequence[Edit]) -> Iterable[str]:
         return self._changer.differing(expected)

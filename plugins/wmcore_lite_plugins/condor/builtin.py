@@ -125,10 +125,14 @@ def _gpu_properties(gpu: Gpu) -> dict[str, Any]:
 
 
 class LocalPlugin(BuiltinPlugin):
+    """The built-in schedd, running payloads on this machine."""
+
     executes = True
 
 
 class SimPlugin(BuiltinPlugin):
+    """The built-in schedd on a virtual clock; nothing is executed."""
+
     options_type = SimOptions
     executes = False
 

@@ -33,6 +33,8 @@ def _fake_pool() -> Any:
 
 
 class HTCondorPlugin(CondorPlugin):
+    """HTCondor, through its Python bindings."""
+
     options_type = HTCondorOptions
     # The bindings' time is quadratic in a batch's text. And the schedd makes this many while we prepare the next.
     batch_size = 400

@@ -1,0 +1,159 @@
+"""What a batch system must add to the shared plugin: building its commands, and reading its replies.
+
+A method that gets no answer, or one that it cannot read, raises SchedulerError.
+"""
+
+import abc
+from collections.abc import Collection, Sequence
+from enum import Enum, auto
+from typing import Any, ClassVar, NamedTuple
+
+import msgspec
+
+from wmcore_lite.parameters.resources import Resources
+from wmcore_lite.plugin import Limit, Status
+from wmcore_lite_plugins.batch.commands import Commands
+from wmcore_lite_plugins.batch.options import BatchOptions
+
+
+class JobVariables(msgspec.Struct, frozen=True):
+    """Shell words that a running job expands. `task_id` is its batch id in an array, and `job_id` outside one."""
+
+    job_id: str
+    task_id: str
+    index: str
+    queue: str
+    cores: str
+    first_index: int = 0
+
+
+class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """How the scheduler says that a job ended. `limit`, `cancelled` and `evicted` are verdicts."""
+
+    exit_code: int | None = None
+    signal: int | None = None
+    limit: Limit | None = None
+    cancelled: bool = False
+    evicted: bool = False
+    reason: str | None = None
+    queue: str | None = None
+    cores: int | None = None
+
+
+class Entry(msgspec.Struct, frozen=True, kw_only=True, gc=False):
+    """A job or an array task in the queue.
+
+    `position` counts from 0 in its array. `queue` is where it runs, or waits if that is one queue. An ended job that
+    is still listed has a `record`.
+    """
+
+    batch_id: str
+    name: str
+    status: Status
+    position: int | None = None
+    queue: str | None = None
+    cores: int | None = None
+    reason: str | None = None
+    by_person: bool = False
+    record: Record | None = None
+
+
+class Records(NamedTuple):
+    """`state` is JSON that comes back in the next call. `may_follow` says that a missing record may yet be written."""
+
+    found: dict[str, Record]
+    state: Any = None
+    may_follow: bool = False
+
+
+class Request(msgspec.Struct, frozen=True, kw_only=True):
+    """One job, or an array of `count`. `priority` is from 0, the highest, down to 1 - `priority_levels`."""
+
+    name: str
+    script: str
+    count: int
+    queues: Sequence[str]
+    priority: int
+    resources: Resources
+
+
+class Change(msgspec.Struct, frozen=True, kw_only=True):
+    """None leaves that part as it is."""
+
+    queues: Sequence[str] | None = None
+    priority: int | None = None
+    resources: Resources | None = None
+
+
+class Why(Enum):
+    UNREACHED = auto()  # The scheduler is down, or refuses all our jobs.
+    FULL = auto()  # Fewer jobs may fit.
+    ARRAY_TOO_LARGE = auto()
+    BAD_JOB = auto()
+
+
+class Rejection(NamedTuple):
+    """A submit that surely queued nothing."""
+
+    why: Why
+    message: str
+
+
+class Dialect(abc.ABC):
+    variables: ClassVar[JobVariables]
+    priority_levels: ClassVar[int]
+    # False where an edit reaches a whole array, whose jobs must then always be steered alike.
+    edits_tasks: ClassVar[bool] = False
+    ignored_variables: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(self, commands: Commands, options: BatchOptions, prefix: str) -> None:
+        """The names of this agent's jobs, and of no others, start with `prefix`."""
+        self.commands = commands
+        self.options = options
+        self.prefix = prefix
+
+    @abc.abstractmethod
+    def queues(self) -> list[str]:
+        """Those that jobs can be sent to, the default one first."""
+
+    def for_any_site(self, queues: Sequence[str]) -> Sequence[str]:
+        """Which of these a job with no site list gets."""
+        return queues[:1]
+
+    @abc.abstractmethod
+    def submit(self, request: Request) -> list[str] | Rejection:
+        """A batch id for each position. It raises where the job may have been queued."""
+
+    @abc.abstractmethod
+    def listing(self) -> list[Entry]:
+        """Every job and array task of this agent."""
+
+    @abc.abstractmethod
+    def records(self, batch_ids: Collection[str], state: Any) -> Records:
+        """For jobs that are no longer listed."""
+
+    def never_started(self, batch_id: str, known_ids: Collection[str]) -> Record | None:
+        """What it means that a job has vanished, with no record, before it ran; None if that cannot be told."""
+        return None
+
+    @abc.abstractmethod
+    def cancel(self, batch_ids: Sequence[str]) -> None:
+        """Jobs that have gone are no error."""
+
+    def hold(self, batch_ids: Sequence[str]) -> None:  # noqa: B027
+        """Keep those that are pending from starting, if the scheduler can. Running jobs must go on."""
+
+    def release(self, batch_ids: Sequence[str]) -> None:  # noqa: B027
+        """Undo `hold`."""
+
+    @abc.abstractmethod
+    def edit(self, entries: Sequence[Entry], change: Change) -> Collection[str]:
+        """Change pending and held jobs. Returns the batch ids for which the scheduler refused it."""
+
+    def reasons(self, batch_ids: Sequence[str]) -> dict[str, tuple[str, bool]]:
+        """Why pending jobs wait, and whether for good, where that costs more than the listing tells."""
+        return {}
+
+    def is_lasting(self, reason: str) -> bool:
+        """Whether a listed reason means that a free slot will not help."""
+        return False

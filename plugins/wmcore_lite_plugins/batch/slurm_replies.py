@@ -1,0 +1,149 @@
+"""Reads what Slurm's commands print."""
+
+import itertools
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+from wmcore_lite.plugin import Limit, Status
+from wmcore_lite_plugins.batch.commands import Reply
+from wmcore_lite_plugins.batch.dialect import Entry, Record, Rejection, Why
+
+# The name comes late, and the free-text reason last, since neither is escaped.
+COLUMNS = "ArrayJobID:|,ArrayTaskID:|,State:|,Partition:|,NumCPUs:|,exit_code:|,Name:|,Reason:"
+ACCOUNTING_COLUMNS = "JobID,State,ExitCode,Partition,AllocCPUS,JobName"
+
+_ROW = re.compile(r"(\d+)\|(\d+|N/A)\|([A-Z_]+)\|([^|]*)\|(\d+)\|(\d+)\|([^|]*)\|(.*)")
+_LIVE = {
+    **dict.fromkeys(("PENDING", "REQUEUED", "REQUEUE_FED"), Status.PENDING),
+    **dict.fromkeys(("RUNNING", "CONFIGURING", "COMPLETING", "RESIZING", "SIGNALING", "STAGE_OUT"), Status.RUNNING),
+    **dict.fromkeys(("SUSPENDED", "STOPPED"), Status.SUSPENDED),
+    **dict.fromkeys(("REQUEUE_HOLD", "RESV_DEL_HOLD", "SPECIAL_EXIT"), Status.HELD),
+}
+_VERDICTS: dict[str, dict[str, Any]] = {
+    **dict.fromkeys(("TIMEOUT", "DEADLINE"), {"limit": Limit.WALL_TIME}),  # noqa: RUF024
+    **dict.fromkeys(("NODE_FAIL", "PREEMPTED", "BOOT_FAIL"), {"evicted": True}),  # noqa: RUF024
+    "OUT_OF_MEMORY": {"limit": Limit.MEMORY},
+    "CANCELLED": {"cancelled": True},
+}
+_REJECTIONS = {
+    Why.UNREACHED: "connect failure|Invalid account|Invalid qos|Invalid partition|invalid partition|unrecognized option"
+    "|Could not establish a configuration source|Required partition not available",
+    Why.ARRAY_TOO_LARGE: "Invalid job array specification",
+    Why.FULL: r"MaxSubmit|GrpSubmit|Resource temporarily unavailable",
+    Why.BAD_JOB: "configuration (is )?not available|Invalid generic resource|can not be satisfied|too long"
+    r"|time limit is invalid|More processors requested|Max\w+PerJob",
+}
+_ABOUT_JOBS = re.compile(
+    "Invalid job id|already finish|already completed|no longer pending|Access/permission denied|not pending|Invalid gen"
+    "|not available|time limit is invalid|More processors requested|Invalid partition|Invalid nice|can not be satisfied"
+)
+
+
+def rejection(reply: Reply) -> Rejection:
+    for why, pattern in _REJECTIONS.items():
+        if re.search(pattern, reply.stderr):
+            return Rejection(why, reply.message)
+    raise reply.failure()
+
+
+def is_about_jobs(reply: Reply) -> bool:
+    """Whether the controller answered, and refused for some jobs."""
+    return bool(_ABOUT_JOBS.search(reply.stderr + reply.stdout))
+
+
+def _record(state: str, code: int, signal: int, queue: str, cores: str) -> Record | None:
+    place: dict[str, Any] = {"queue": queue or None, "cores": int(cores) if cores.isdecimal() else None}
+    if state in _VERDICTS:
+        return Record(**_VERDICTS[state], **place, reason=None if state == "CANCELLED" else f"Slurm says {state}")
+    if state == "COMPLETED":
+        return Record(exit_code=0, **place)
+    if state == "FAILED":
+        return Record(exit_code=None if signal else code or None, signal=signal or None, **place)
+    return None
+
+
+def listing(reply: Reply, prefix: str) -> list[Entry]:
+    header, *lines = reply.stdout.split("\n")
+    if not header.startswith("ARRAY_JOB_ID|") or lines[-1:] != [""]:
+        raise reply.garbled()
+    entries = []
+    for line in lines:
+        if f"|{prefix}" not in line:
+            continue
+        if not (row := _ROW.fullmatch(line)):
+            raise reply.garbled()
+        if row[7].startswith(prefix):
+            entries.append(_entry(*row.groups()))
+    return entries
+
+
+def _entry(job: str, task: str, state: str, queue: str, cores: str, wait_status: str, name: str, reason: str) -> Entry:
+    status, reason, waited = _LIVE.get(state, Status.UNKNOWN), reason.strip(), int(wait_status)
+    by_person = status is Status.PENDING and reason in ("JobHeldUser", "JobHeldAdmin")
+    if by_person or (status is Status.PENDING and "held" in reason.lower().replace("hold", "held")):
+        status = Status.HELD
+    told = status is Status.HELD or (status is Status.PENDING and reason != "None")
+    return Entry(
+        batch_id=job if task == "N/A" else f"{job}_{task}",
+        name=name,
+        position=None if task == "N/A" else int(task),
+        status=status,
+        queue=None if "," in queue else queue,
+        cores=int(cores),
+        reason=f"Slurm says {reason}" if told else None,
+        by_person=by_person,
+        record=_record(state, waited >> 8 & 0xFF, os.WTERMSIG(waited & 0xFF), queue, cores),
+    )
+
+
+def settings(reply: Reply) -> dict[str, str]:
+    return dict(re.findall(r"^(\w+) += (.*)$", reply.stdout, re.MULTILINE))
+
+
+def _with_exit_pair(state: str, pair: str, queue: str, cores: str) -> Record | None:
+    found = re.fullmatch(r"(\d+):(\d+)", pair)
+    return _record(state, int(found[1]), int(found[2]), queue, cores) if found else None
+
+
+def completion(line: str) -> tuple[str, Record] | None:
+    """A line of the jobcomp log."""
+    said = dict(re.findall(r"(\w+)=(\S*)", line))
+    batch_id = f"{said['ArrayJobId']}_{said.get('ArrayTaskId')}" if "ArrayJobId" in said else said.get("JobId")
+    record = _with_exit_pair(*(said.get(key, "") for key in ("JobState", "ExitCode", "Partition", "ProcCnt")))
+    return (batch_id, record) if batch_id and record else None
+
+
+def accounting(reply: Reply, prefix: str) -> dict[str, Record]:
+    found: dict[str, Record] = {}
+    for line in reply.stdout.splitlines():
+        if len(fields := line.split("|", 5)) < 6:
+            raise reply.garbled()
+        batch_id, state, pair, queue, cores, name = fields
+        # The state of a cancelled job reads "CANCELLED by 1000".
+        if name.startswith(prefix) and (record := _with_exit_pair(state.partition(" ")[0], pair, queue, cores)):
+            found |= dict.fromkeys(_each_task(batch_id), record)
+    return found
+
+
+def _each_task(batch_id: str) -> Iterable[str]:
+    """Tasks that never started share one row, such as 7_[2-4,9]."""
+    if not (found := re.fullmatch(r"(\d+)_\[([\d,-]+)(%\d+)?\]", batch_id)):
+        return [batch_id]
+    bounds = [[int(bound) for bound in part.split("-")] for part in found[2].split(",")]
+    return [f"{found[1]}_{index}" for pair in bounds for index in range(pair[0], pair[-1] + 1)]
+
+
+def job_list(batch_ids: Iterable[str]) -> list[str]:
+    """With runs of tasks as ranges, each of which costs the controller one request."""
+    tasks, singles = defaultdict(list), []
+    for batch_id in batch_ids:
+        job, is_task, index = batch_id.partition("_")
+        tasks[job].append(int(index)) if is_task else singles.append(job)
+    for job, indices in tasks.items():
+        for _, run in itertools.groupby(enumerate(sorted(indices)), key=lambda item: item[1] - item[0]):
+            members = [index for _, index in run]
+            singles.append(f"{job}_[{members[0]}-{members[-1]}]" if len(members) > 1 else f"{job}_{members[0]}")
+    return singles

@@ -1,0 +1,197 @@
+"""What the conformance suite leaves out: on a real cluster, and on commands that misbehave."""
+
+import re
+import subprocess
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests import batch_pools
+from tests.desk import CERN, DESY, FNAL, FOREVER, Desk
+from tests.real_pool import wait_until
+from wmcore_lite.policy.ladders import ladder_for
+
+HEADER = "ARRAY_JOB_ID|ARRAY_TASK_ID|STATE|PARTITION|CPUS|EXIT_CODE|NAME|REASON"
+
+
+@pytest.fixture
+def desk(slurm, tmp_path):
+    desk = Desk(tmp_path, backends=slurm.table())
+    desk.configure("[retry]\nmax_retries = 0")
+    yield desk
+    slurm.tool("scancel", "--me")
+    wait_until(lambda: not slurm.tool("squeue", "--noheader"))
+
+
+@pytest.fixture
+def busy(desk):
+    desk.submit(desk.job(99, FNAL, numberOfCores=8, seconds=FOREVER))
+    desk.until_states({99: "running"})
+    return desk
+
+
+def shown(slurm, desk, number, *keys):
+    said = dict(re.findall(r"(\S+?)=(\S*)", slurm.tool("scontrol", "show", "job", desk.jobs("batch_id")[number])))
+    return [said[key] for key in keys]
+
+
+@pytest.mark.real
+def test_like_jobs_are_one_array_whose_tasks_are_edited_in_place(slurm, busy):
+    size = {"numberOfCores": 2, "estimatedMemoryUsage": 3000, "estimatedJobTime": 5400}
+    busy.submit(*(busy.job(n, FNAL, CERN, "T2_XX_Unknown", request_name=f"w{n % 2}", **size) for n in range(1, 7)))
+    before = busy.jobs("batch_id")
+    assert len({before[n].partition("_")[0] for n in range(1, 7)}) == 1
+    keys = ("Partition", "NumCPUs", "MinMemoryNode", "TimeLimit", "Nice")
+    assert shown(slurm, busy, 1, *keys) == [f"{FNAL},{CERN}", "2", "3000M", "01:30:00", "0"]
+    busy.wmlite("site", "drain", FNAL)
+    busy.wmlite("priority", "w1", 5)
+    assert [shown(slurm, busy, n, "Partition", "Nice") for n in (1, 2)] == [[CERN, "0"], [CERN, "100"]]
+    busy.until(lambda: (busy.jobs("reason")[1] or "").startswith("Slurm says"))
+    assert busy.jobs("batch_id") == before
+
+
+@pytest.mark.real
+def test_a_hold_by_hand_is_not_final(slurm, busy):
+    busy.submit(busy.job(1, FNAL))
+    slurm.tool("scontrol", "hold", busy.jobs("batch_id")[1])
+    busy.wmlite("kill", 99)
+    assert "1 job (1). Slurm says JobHeldAdmin" in busy.run(status=1).stdout
+
+
+@pytest.mark.real
+def test_a_job_that_can_never_run_says_why(desk):
+    jobs = [
+        desk.job(1, FNAL, numberOfCores=64),
+        desk.job(2, "T2_XX_Unknown"),
+        desk.job(3, FNAL, requiresGPU="required"),
+    ]
+    output = desk.run(*jobs, desk.job(4), status=1).stdout
+    assert desk.jobs("state") == {1: "pending", 2: "waiting", 3: "failed", 4: "succeeded"}
+    assert "Slurm says PartitionConfig" in output
+    assert "no backend has a queue for T2_XX_Unknown" in output
+    assert "Invalid generic resource" in output
+
+
+@pytest.mark.real
+def test_files_are_staged_and_a_site_can_have_another_name(slurm, tmp_path):
+    desk = Desk(tmp_path, backends=f'{slurm.table()}queues.Hamburg = "{DESY}"')
+    desk.configure('[retry]\nmax_retries = 0\n[submit]\njobs_folder = "shared"')
+    (tmp_path / "a=b.sh").write_text('#!/bin/sh\necho "$WMLITE_SITE $X" >made; exit "$1"\n')
+    job = {"executable": "a=b.sh", "possibleSites": "Hamburg", "environment": {"X": "$y 'z'"}, "arguments": "0"}
+    desk.run(job | {"id": 1}, job | {"id": 2, "output_files": ["absent"]}, status=1)
+    assert desk.jobs("state", "site") == {1: ("succeeded", "Hamburg"), 2: ("failed", "Hamburg")}
+    folder = desk.state / "shared/0/1"
+    assert sorted(path.name for path in folder.iterdir()) == ["job.1.1.err", "job.1.1.out", "made"]
+    assert (folder / "made").read_text() == "Hamburg $y 'z'\n"
+    desk.cycle()
+    assert list((desk.state / "shared/runs").glob("*/*")) == []
+
+
+@pytest.mark.real
+@pytest.mark.parametrize(("log", "cancelled"), [("filetxt", ("killed", 99400)), ("none", ("failed", 99303))])
+def test_outcomes_once_the_queue_has_forgotten_the_jobs(tmp_path, log, cancelled):
+    with batch_pools.started("slurm", "MinJobAge=2", f"JobCompType=jobcomp/{log}") as cluster:
+        desk = Desk(tmp_path, backends=cluster.table())
+        desk.configure("[retry]\nmax_retries = 0\n[timeouts]\nlost = 0")
+        desk.submit(desk.job(1), desk.job(2, exit_code=3), desk.job(3, seconds=FOREVER))
+        wait_until((desk.state / "jobs/0/3/job.3.1.out").exists)
+        cluster.tool("scancel", desk.jobs("batch_id")[3])
+        wait_until(lambda: not cluster.tool("squeue", "--noheader", "--states=all"), 120)
+        desk.cycle()
+        assert desk.jobs("state", "error_code") == {1: ("succeeded", None), 2: ("failed", 3), 3: cancelled}
+
+
+class Scripted(Desk):
+    """Slurm's commands, as scripts that print what a test gives them."""
+
+    def __init__(self, folder):
+        super().__init__(folder, backends=f'[backends.main]\nplugin = "slurm"\ncommands = "{folder}"\ntimeout = 1\n')
+        self.configure("[retry]\nmax_retries = 0\n[timeouts]\nlost = 0")
+        self.answer("sinfo", f"echo {FNAL}*")
+        self.answer("scontrol", "echo 'JobCompType = jobcomp/none'")
+        self.answer(
+            "sbatch", f'printf "%s\\n" "$@" | sed -n s/--job-name=//p >{folder}/name; cat >{folder}/script; echo 7'
+        )
+        self.lists()
+
+    def answer(self, command, script):
+        (self.folder / command).write_text(f"#!/bin/sh\n{script}\n")
+        (self.folder / command).chmod(0o755)
+
+    def lists(self, state=None):
+        row = f'echo "7|N/A|{state}|{FNAL}|1|0|$(cat {self.folder}/name)|None"' if state else ""
+        self.answer("squeue", f"echo '{HEADER}'; {row}")
+
+
+@pytest.fixture
+def scripted(tmp_path):
+    desk = Scripted(tmp_path)
+    desk.submit(desk.job(1))
+    desk.lists("RUNNING")
+    desk.cycle()
+    return desk
+
+
+@pytest.mark.parametrize(
+    "script",
+    ["exit 1", "true", "echo '<html>'", f"printf '{HEADER}\\n7|N/A|RUN'", f"echo '{HEADER}'; echo \"x|$(cat name)\""],
+)
+def test_a_failed_or_garbled_listing_changes_nothing(scripted, script):
+    before = scripted.jobs()
+    scripted.answer("squeue", f"cd {scripted.folder}; {script}")
+    scripted.cycle(status=3)
+    assert scripted.jobs() == before
+
+
+@pytest.mark.parametrize(
+    ("state", "expected"),
+    [
+        ("SOMETHING_NEW", ("running", None)),
+        ("OUT_OF_MEMORY", ("failed", 50660)),
+        ("TIMEOUT", ("failed", 50664)),
+        ("NODE_FAIL", ("waiting", None)),
+    ],
+)
+def test_a_verdict_outranks_the_exit_record_and_an_unknown_state_is_not_final(scripted, state, expected):
+    scripted.answer("run", f"SLURM_JOB_ID=7 sh {scripted.folder}/script")
+    assert subprocess.run([scripted.folder / "run"], check=False).returncode == 0
+    scripted.configure("[retry]\nmax_retries = 0\n[submit]\nmax_jobs_per_cycle = 0")
+    scripted.lists(state)
+    scripted.cycle()
+    assert scripted.jobs("state", "error_code") == {1: expected}
+
+
+def test_a_job_that_vanishes_is_lost_and_never_a_success(scripted):
+    scripted.lists()
+    scripted.cycle()
+    assert scripted.jobs("state", "error_code") == {1: ("failed", 99303)}
+
+
+def test_the_accounting_database_is_asked_where_there_is_one(scripted):
+    scripted.answer("scontrol", "echo 'AccountingStorageType   = accounting_storage/slurmdbd'")
+    scripted.answer("sacct", f'echo "7|CANCELLED by 1000|0:0|{FNAL}|1|$(cat {scripted.folder}/name)"')
+    scripted.lists()
+    scripted.cycle()
+    assert scripted.jobs("state", "error_code") == {1: ("killed", 99400)}
+
+
+def test_a_submit_that_times_out_is_looked_up_and_not_repeated(tmp_path):
+    desk = Scripted(tmp_path)
+    desk.answer("sbatch", f'printf "%s\\n" "$@" | sed -n s/--job-name=//p >>{tmp_path}/name; exec sleep 30')
+    desk.add(desk.job(1))
+    desk.cycle(status=3)
+    desk.lists("PENDING")
+    desk.cycle()
+    assert (desk.jobs("state", "batch_id"), len((tmp_path / "name").read_text().split())) == ({1: ("pending", "7")}, 1)
+
+
+@given(st.lists(st.sets(st.integers(-20, 20), min_size=1, max_size=12), max_size=20))
+def test_a_ladder_keeps_the_order_of_priorities_within_its_range(rounds):
+    ladder = {}
+    for priorities in rounds:
+        ladder = ladder_for(priorities, ladder, 8)
+        levels = [ladder[priority] for priority in sorted(priorities, reverse=True)]
+        assert levels == sorted(levels)
+        assert set(levels) <= set(range(8))
+        assert len(set(levels)) == min(8, len(priorities))

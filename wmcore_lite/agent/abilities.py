@@ -1,0 +1,20 @@
+"""Stores what a backend can serve, so that steering and reports need not ask it."""
+
+from wmcore_lite.agent.backend import Backend
+from wmcore_lite.agent.core import Agent
+from wmcore_lite.jobs.states import ACTIVE_STATES
+from wmcore_lite.policy.controls import Reach
+from wmcore_lite.policy.ladders import ladder_for
+
+
+def note_reach(agent: Agent, backend: Backend) -> None:
+    sites, levels, steering = backend.plugin.sites(), backend.plugin.priority_levels, agent.steering()
+    before = steering.controls.reaches.get(backend.name, Reach())
+    ladder = None
+    if levels:
+        ladder = before.ladder or {}
+        priorities = {steering.priority(tally.task) for tally in agent.store.reports.tallies(ACTIVE_STATES)}
+        if not priorities <= ladder.keys():
+            ladder = ladder_for(priorities, ladder, levels)
+    if (reach := Reach(None if sites is None else tuple(sorted(sites)), ladder)) != before:
+        agent.store.controls.put("reaches", backend.name, reach)

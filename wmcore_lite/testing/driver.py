@@ -1,0 +1,88 @@
+"""Drives one agent through the command line, for the conformance suite."""
+
+import json
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from click.testing import CliRunner
+
+from wmcore_lite.cli import main
+
+
+class Driver:
+    def __init__(self, folder: Path, config: Mapping[str, object], patience: float) -> None:
+        self.folder = folder
+        self.state = folder / "state"
+        self._patience = patience
+        self.state.mkdir()
+        (self.state / "config.toml").write_text("".join(f"{key} = {_toml(value)}\n" for key, value in config.items()))
+
+    def wmlite(self, *arguments: object, statuses: tuple[int, ...] = (0,)) -> str:
+        result = CliRunner().invoke(main, ["--state", str(self.state), *map(str, arguments)], catch_exceptions=False)
+        assert result.exit_code in statuses, result.output
+        return result.stdout
+
+    def add(self, number: int, script: str, *sites: str, arguments: tuple[str, ...] = (), **keys: object) -> None:
+        """A job that notes its start in the file `starts`, and then runs this shell script."""
+        command = f'echo $WMLITE_JOB_ID >>"$STARTS"; {script}'
+        job = {
+            "id": number,
+            "possibleSites": sites,
+            "executable": "/bin/sh",
+            "transfer_executable": False,
+            "arguments": ["-c", command, "sh", *arguments],
+            "environment": {"STARTS": str(self.folder / "starts"), "GATE": str(self.folder / "gate")},
+            "estimatedMemoryUsage": 500,
+        }
+        (self.folder / "job.json").write_text(json.dumps(job | keys))
+        self.wmlite("add", self.folder / "job.json")
+
+    def open_gate(self) -> None:
+        (self.folder / "gate").touch()
+
+    def cycle(self, statuses: tuple[int, ...] = (0,)) -> None:
+        self.wmlite("poll", "--once", statuses=statuses)
+
+    def jobs(self) -> dict[int, dict[str, Any]]:
+        return {job["id"]: job for job in json.loads(self.wmlite("jobs", "--json"))}
+
+    def facts(self, number: int, *keys: str) -> tuple[Any, ...]:
+        job = self.jobs()[number]
+        return tuple(job[key] for key in keys)
+
+    def starts(self) -> list[int]:
+        file = self.folder / "starts"
+        return list(map(int, file.read_text().split())) if file.exists() else []
+
+    def wait_for_starts(self, count: int) -> None:
+        """With no cycle, and then a little longer, for the jobs to leave the queue."""
+        deadline = time.monotonic() + self._patience
+        while len(self.starts()) < count:
+            assert time.monotonic() < deadline, f"only {self.starts()} have started"
+            time.sleep(0.2)
+        time.sleep(2)
+
+    def output(self, number: int, name: str | None = None) -> str:
+        return (self.state / "jobs" / "0" / str(number) / (name or f"job.{number}.1.out")).read_text()
+
+    def until(self, condition: Callable[[], object], extra_seconds: float = 0) -> None:
+        deadline = time.monotonic() + self._patience + extra_seconds
+        while True:
+            self.cycle((0, 3))
+            if condition():
+                return
+            assert time.monotonic() < deadline, f"still not so; the jobs are {json.dumps(self.jobs(), indent=1)}"
+            time.sleep(0.2)
+
+    def until_state(self, state: str, *numbers: int, extra_seconds: float = 0) -> None:
+        self.until(lambda: all(self.facts(number, "state") == (state,) for number in numbers), extra_seconds)
+
+
+def _toml(value: object) -> str:
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{_toml(str(key))} = {_toml(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(_toml, value)) + "]"
+    return json.dumps(str(value) if isinstance(value, Path) else value, ensure_ascii=False)
