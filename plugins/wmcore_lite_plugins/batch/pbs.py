@@ -1,0 +1,170 @@
+"""OpenPBS and PBS Professional. A site is an execution queue, and a job waits in one queue only."""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+from wmcore_lite.batches import batches
+from wmcore_lite.errors import SchedulerError
+from wmcore_lite.parameters.resources import Resources
+from wmcore_lite.plugin import Status
+from wmcore_lite_plugins.batch import pbs_replies as replies
+from wmcore_lite_plugins.batch.base import BatchPlugin
+from wmcore_lite_plugins.batch.commands import IDS_PER_COMMAND, Commands
+from wmcore_lite_plugins.batch.dialect import (
+    Change,
+    Dialect,
+    Entry,
+    JobVariables,
+    Record,
+    Records,
+    Rejection,
+    Request,
+    Why,
+)
+from wmcore_lite_plugins.batch.options import BatchOptions
+
+_AS_JSON = ("-f", "-F", "json")
+# Where queues refuse for different reasons: a job is at fault only if none of them could ever take it.
+_MOST_HOPEFUL_FIRST = (Why.ARRAY_TOO_LARGE, Why.FULL, Why.UNREACHED, Why.BAD_JOB)
+
+
+class Pbs(Dialect):
+    variables = JobVariables(
+        job_id="$PBS_JOBID", task_id="$PBS_JOBID", index="$PBS_ARRAY_INDEX", queue="$PBS_QUEUE", cores="${NCPUS:-1}"
+    )
+    priority_levels = 1024
+
+    def __init__(self, commands: Commands, options: BatchOptions, prefix: str) -> None:
+        super().__init__(commands, options, prefix)
+        self._blank: set[str] = set()
+
+    def queues(self) -> list[str]:
+        names = replies.queues(self.commands.run("qstat", "-Q", *_AS_JSON))
+        # Unchecked, since a site may keep qmgr from its users, and it decides only the order.
+        default = replies.server_settings(self.commands.run("qmgr", "-c", "list server default_queue"))
+        return sorted(names, key=lambda name: (name != default.get("default_queue"), name))
+
+    def submit(self, request: Request) -> list[str] | Rejection:
+        rejections = []
+        for queue in _in_turn(request.queues, request.name):
+            reply = self.commands.run(
+                "qsub",
+                *("-N", request.name, "-q", queue, "-p", str(request.priority), *_limits(request.resources)),
+                # With an empty prefix no line of the script is a directive. The wrapper keeps the output itself.
+                *("-C", "", "-j", "oe", "-o", "/dev/null", "-m", "n"),
+                # PBS takes no array that may not be run again.
+                *(("-J", f"0-{request.count - 1}") if request.count > 1 else ("-r", "n")),
+                *self.options.submit_options,
+                stdin=request.script,
+            )
+            answer = replies.submitted(reply, request.count)
+            if not isinstance(answer, Rejection) or not replies.is_about_the_queue(answer):
+                return answer
+            rejections.append(answer)
+        return min(rejections, key=lambda rejection: _MOST_HOPEFUL_FIRST.index(rejection.why))
+
+    def _status(self, *arguments: str) -> replies.Jobs:
+        return replies.jobs(self.commands.run("qstat", *_AS_JSON, *arguments), self.prefix)
+
+    def listing(self) -> list[Entry]:
+        entries, self._blank = self._status("-t")
+        return entries
+
+    def records(self, batch_ids: Collection[str], state: Any) -> Records:
+        found = {}
+        for batch in batches(batch_ids, IDS_PER_COMMAND):
+            entries, blank = self._status("-x", *batch)
+            self._blank |= blank
+            for entry in entries:
+                if entry.record:
+                    found[entry.batch_id] = entry.record
+                elif entry.status is not Status.UNKNOWN:
+                    raise SchedulerError(f"qstat did not list {entry.batch_id}, which has not ended")
+        return Records(found)
+
+    def never_started(self, batch_id: str, known_ids: Collection[str]) -> Record | None:
+        """A subjob that has ended without running was deleted. For a blank one that ran, the wrapper knows more."""
+        return Record(cancelled=True) if batch_id in self._blank else None
+
+    def cancel(self, batch_ids: Sequence[str]) -> None:
+        """Subjob by subjob, since deleting an array erases the results of those that have ended."""
+        for batch in batches(batch_ids, IDS_PER_COMMAND):
+            replies.check_deleted(self.commands.run("qdel", *batch))
+
+    def _refused(self, command: Sequence[str], ids: Iterable[str]) -> set[str]:
+        refused: set[str] = set()
+        for batch in batches(list(ids), IDS_PER_COMMAND):
+            refused |= replies.refused(self.commands.run(*command, *batch), set(batch))
+        return refused
+
+    def hold(self, batch_ids: Sequence[str]) -> None:
+        """A subjob cannot be held, and a hold may checkpoint and stop a job that runs."""
+        if singles := _singles(batch_ids):
+            queued = set(replies.selected(self.commands.run("qselect", "-s", "Q")))
+            self._refused(["qhold"], (batch_id for batch_id in singles if batch_id in queued))
+
+    def release(self, batch_ids: Sequence[str]) -> None:
+        self._refused(["qrls"], _singles(batch_ids))
+
+    def edit(self, entries: Sequence[Entry], change: Change) -> Collection[str]:
+        # A subjob cannot be edited, but those that wait follow their array.
+        targets = {_target(entry): entry for entry in entries}
+        alterations = [] if change.priority is None else ["-p", str(change.priority)]
+        alterations += _limits(change.resources) if change.resources else []
+        moves = {
+            target: _in_turn(change.queues, entry.name)[0]
+            for target, entry in targets.items()
+            if change.queues and entry.queue not in change.queues
+        }
+        refused = self._with_bystanders(targets if alterations else moves, entries)
+        if alterations:
+            refused |= self._refused(["qalter", *alterations], (each for each in targets if each not in refused))
+        by_queue = defaultdict(list)
+        for target, queue in moves.items():
+            if target not in refused:
+                by_queue[queue].append(target)
+        for queue, ids in by_queue.items():
+            refused |= self._refused(["qmove", queue], ids)
+        return [entry.batch_id for entry in entries if _target(entry) in refused]
+
+    def _with_bystanders(self, targets: Iterable[str], entries: Sequence[Entry]) -> set[str]:
+        """The arrays in which a subjob waits that the edit is not meant for."""
+        meant = {entry.batch_id for entry in entries}
+        return {
+            _target(entry)
+            for batch in batches([target for target in targets if "[]" in target], IDS_PER_COMMAND)
+            for entry in self._status("-t", *batch).entries
+            if entry.status in (Status.PENDING, Status.HELD) and entry.batch_id not in meant
+        }
+
+    def is_lasting(self, reason: str) -> bool:
+        return "Can Never Run" in reason
+
+
+def _target(entry: Entry) -> str:
+    return replies.array_of(entry.batch_id) or entry.batch_id
+
+
+def _singles(batch_ids: Iterable[str]) -> list[str]:
+    return [batch_id for batch_id in batch_ids if not replies.array_of(batch_id)]
+
+
+def _in_turn(queues: Sequence[str], name: str) -> list[str]:
+    """The name picks where to start, which spreads jobs with nothing to remember."""
+    start = zlib.crc32(name.encode()) % len(queues)
+    return [*queues[start:], *queues[:start]]
+
+
+def _limits(resources: Resources) -> list[str]:
+    gpus = f":ngpus={resources.gpus}" if resources.gpus else ""
+    hours, minutes = divmod(resources.wall_minutes, 60)
+    select = f"select=1:ncpus={resources.cores}:mem={resources.memory_mb}mb{gpus}"
+    return ["-l", select, "-l", f"walltime={hours:02}:{minutes:02}:00"]
+
+
+class PbsPlugin(BatchPlugin):
+    """OpenPBS and PBS Professional, through qsub, qstat, qalter and qmove."""
+
+    dialect_type = Pbs

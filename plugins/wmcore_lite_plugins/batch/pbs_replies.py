@@ -1,0 +1,209 @@
+"""Reads what the commands of PBS print."""
+
+import re
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+
+from wmcore_lite.plugin import Limit, Status
+from wmcore_lite_plugins.batch.commands import Reply
+from wmcore_lite_plugins.batch.dialect import Entry, Record, Rejection, Why
+
+T = TypeVar("T")
+
+_ID = re.compile(r"(\d+)(?:\[(\d*)\])?(\.\S+)?")
+_LIVE = {
+    **dict.fromkeys("QWT", Status.PENDING),
+    **dict.fromkeys("RE", Status.RUNNING),
+    **dict.fromkeys("SU", Status.SUSPENDED),
+    "H": Status.HELD,
+}
+_ENDED = ("F", "X")
+_DELETED_SUBSTATE = 91
+_SIGNAL_BASE = 256
+_LIMITS = {-29: Limit.WALL_TIME, -27: Limit.MEMORY, -26: Limit.MEMORY}
+# The first match counts. What no job of ours could cause comes from `submit_options`, and so would hit every job.
+_REJECTIONS = {
+    Why.ARRAY_TOO_LARGE: "Array job exceeds server or queue size limit",
+    Why.FULL: "would exceed |Maximum number of jobs",
+    Why.BAD_JOB: "violates queue and/or server resource limits|Unknown resource: ngpus|resource value select",
+    Why.UNREACHED: "cannot connect to server|Unknown queue|Queue is not enabled|No default queue|usage: qsub"
+    "|Unknown resource|cannot be used with|name is too long|cannot send environment|Unauthorized Request|Bad UID",
+}
+_ABOUT_A_QUEUE = re.compile("Unknown queue|Queue is not enabled|would exceed |violates queue|queue size limit")
+_GONE = re.compile("Unknown Job Id|Job has finished|invalid for finished array subjob")
+_NOT_ON_RECORD = re.compile("Unknown Job Id|Job has finished|not configured to maintain job history")
+_UNREACHED = re.compile("Connection refused|(cannot|Couldn't) connect")
+
+
+class _Resources(msgspec.Struct):
+    ncpus: int | None = None
+
+
+class _Job(msgspec.Struct):
+    Job_Name: str
+    job_state: str
+    queue: str
+    substate: int | None = None
+    Hold_Types: str = "n"
+    Exit_status: int | None = None
+    comment: str | float = ""  # PBS prints as a number whatever looks like one.
+    array_index: int | None = None
+    Resource_List: _Resources = msgspec.field(default_factory=_Resources)
+
+
+class _Named(msgspec.Struct):
+    Job_Name: Any = ""
+
+
+class _Queue(msgspec.Struct):
+    queue_type: str
+    enabled: bool | str = False
+
+
+class _Answer(msgspec.Struct):
+    pbs_version: Any
+    Jobs: dict[str, msgspec.Raw] = {}
+    Queue: dict[str, _Queue] = {}
+
+
+class Jobs(NamedTuple):
+    """`blank` are subjobs that have ended and of which PBS keeps nothing: they show their array's fields instead."""
+
+    entries: list[Entry]
+    blank: set[str]
+
+
+def _decoded(reply: Reply, text: str | msgspec.Raw, shape: type[T]) -> T:
+    try:
+        return msgspec.json.decode(text, type=shape)
+    except msgspec.DecodeError:
+        raise reply.garbled() from None
+
+
+def _tolerating(reply: Reply, harmless: re.Pattern[str]) -> Reply:
+    """Every line counts, since only the last error sets the exit code, and some set none."""
+    lines = list(filter(None, reply.stderr.splitlines()))
+    errors = [line for line in lines if reply.status or line.startswith(f"{reply.command}:") or _UNREACHED.search(line)]
+    if reply.status < 0 or (reply.status and not errors) or not all(map(harmless.search, errors)):
+        raise reply.failure()
+    return reply
+
+
+def array_of(batch_id: str) -> str | None:
+    found = _ID.fullmatch(batch_id)
+    return f"{found[1]}[]{found[3] or ''}" if found and found[2] else None
+
+
+def queues(reply: Reply) -> list[str]:
+    found = _decoded(reply, reply.checked().stdout, _Answer).Queue
+    return [
+        name
+        for name, queue in found.items()
+        if queue.queue_type.lower() == "execution" and str(queue.enabled) == "True"
+    ]
+
+
+def server_settings(reply: Reply) -> dict[str, str]:
+    return dict(re.findall(r"^\s+(\w+) = (.*)$", reply.stdout, re.MULTILINE))
+
+
+def selected(reply: Reply) -> list[str]:
+    ids = reply.checked().stdout.split()
+    if not all(map(_ID.fullmatch, ids)):
+        raise reply.garbled()
+    return ids
+
+
+def submitted(reply: Reply, count: int) -> list[str] | Rejection:
+    if reply.status:
+        # With an id printed, the job may be queued whatever else was said.
+        for why, pattern in _REJECTIONS.items():
+            if not reply.stdout.strip() and re.search(pattern, reply.stderr):
+                return Rejection(why, reply.message)
+        raise reply.failure()
+    ids = [found for line in reply.stdout.splitlines() if (found := _ID.fullmatch(line.strip()))]
+    if len(ids) != 1 or ids[0][2] != ("" if count > 1 else None):
+        raise reply.garbled()
+    return [ids[0][0].replace("[]", f"[{index}]") for index in range(count)]
+
+
+def is_about_the_queue(rejection: Rejection) -> bool:
+    return bool(_ABOUT_A_QUEUE.search(rejection.message))
+
+
+def check_deleted(reply: Reply) -> None:
+    _tolerating(reply, _GONE)
+
+
+def refused(reply: Reply, ids: Collection[str]) -> set[str]:
+    """Which of these a command left as they were, other than by their having gone."""
+    if reply.status < 0 or _UNREACHED.search(reply.stderr) or (reply.status and not reply.stderr.strip()):
+        raise reply.failure()
+    named = set()
+    for line in reply.stderr.splitlines() if reply.status else ():
+        if line and not _GONE.search(line):
+            named |= {word for word in line.split() if word in ids} or set(ids)
+    return named
+
+
+def jobs(reply: Reply, prefix: str) -> Jobs:
+    """From qstat. Ids that it does not know are left out, and so are arrays themselves."""
+    found = Jobs([], set())
+    listed: Mapping[str, msgspec.Raw] = _decoded(reply, _tolerating(reply, _NOT_ON_RECORD).stdout, _Answer).Jobs
+    for batch_id, text in listed.items():
+        # The name is read alone first, so that an oddity in another person's job stops nothing.
+        if not str(_decoded(reply, text, _Named).Job_Name).startswith(prefix):
+            continue
+        if not (parts := _ID.fullmatch(batch_id)):
+            raise reply.garbled()
+        job, index = _decoded(reply, text, _Job), parts[2]
+        if index and job.job_state in _ENDED and job.array_index is None:
+            found.blank.add(batch_id)
+        elif index != "":
+            found.entries.append(_entry(batch_id, int(index) if index else None, job))
+    return found
+
+
+def _entry(batch_id: str, position: int | None, job: _Job) -> Entry:
+    status = _LIVE.get(job.job_state, Status.UNKNOWN)
+    # A queued subjob shows the holds of its array.
+    if status is Status.PENDING and job.Hold_Types != "n":
+        status = Status.HELD
+    return Entry(
+        batch_id=batch_id,
+        name=job.Job_Name,
+        position=position,
+        status=status,
+        queue=job.queue,
+        cores=job.Resource_List.ncpus,
+        reason=_reason(status, str(job.comment)),
+        by_person=status is Status.HELD and not set(job.Hold_Types).isdisjoint("uo"),
+        record=_record(job) if job.job_state in _ENDED else None,
+    )
+
+
+def _reason(status: Status, comment: str) -> str | None:
+    if comment.startswith(("Job Array Began", "Job run at")):
+        comment = ""
+    elif comment.startswith("Not Running"):
+        # What is free changes from cycle to cycle, and each new reason would be written to the job's history.
+        comment = re.sub(r"\s*\(R: [^)]*\)", "", comment)
+    if status is Status.HELD:
+        return f"PBS says {comment or 'it is held'}"
+    # The comment of a hold outlasts its release.
+    told = status is Status.PENDING and comment and not comment.lower().startswith("job held")
+    return f"PBS says {comment}" if told else None
+
+
+def _record(job: _Job) -> Record:
+    place: dict[str, Any] = {"queue": job.queue, "cores": job.Resource_List.ncpus}
+    code, comment = job.Exit_status, str(job.comment)
+    if code is not None and code in _LIMITS:
+        return Record(limit=_LIMITS[code], reason=f"PBS says it {comment.rpartition(' and ')[2] or code}", **place)
+    if job.substate == _DELETED_SUBSTATE:
+        return Record(cancelled=True, **place)
+    if code is None or code < 0:
+        return Record(reason=f"PBS could not run it to its end (Exit_status {code}): {comment}", **place)
+    return Record(signal=code - _SIGNAL_BASE, **place) if code > _SIGNAL_BASE else Record(exit_code=code, **place)

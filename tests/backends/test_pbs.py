@@ -1,0 +1,153 @@
+"""The PBS dialect's choices, on the fake commands, and replies that no transcript shows."""
+
+import json
+from collections import Counter
+
+import msgspec
+import pytest
+
+from tests.backends.fake_pbs.cluster import CORES, QUEUES, started
+from wmcore_lite.errors import SchedulerError
+from wmcore_lite.parameters.resources import Resources
+from wmcore_lite.plugin import Limit, Status
+from wmcore_lite_plugins.batch import pbs_replies as replies
+from wmcore_lite_plugins.batch.commands import Commands, Reply
+from wmcore_lite_plugins.batch.dialect import Change, Request, Why
+from wmcore_lite_plugins.batch.options import BatchOptions
+from wmcore_lite_plugins.batch.pbs import Pbs
+
+FNAL, CERN, DESY = QUEUES
+WHOLE_NODE = Resources(CORES, CORES, CORES, False, 2000, 0, 90, 90)
+
+
+@pytest.fixture
+def pbs(tmp_path):
+    """Only DESY starts jobs."""
+    with started(tmp_path) as cluster:
+        for queue in (FNAL, CERN):
+            cluster.run("qmgr", "-c", f"set queue {queue} started = False")
+        yield cluster
+
+
+@pytest.fixture
+def dialect(pbs):
+    options = BatchOptions(commands=str(pbs.bin))
+    return Pbs(Commands(options), options, "our-")
+
+
+def submit(dialect, *queues, name="our-1", count=1, script="sleep 60\n", **changes):
+    resources = msgspec.structs.replace(WHOLE_NODE, **changes)
+    request = Request(name=name, script=script, count=count, queues=queues, priority=-1023, resources=resources)
+    return dialect.submit(request)
+
+
+def waiting(dialect):
+    return [entry for entry in dialect.listing() if entry.status is Status.PENDING]
+
+
+def test_sites_are_enabled_execution_queues_with_the_default_first(pbs, dialect):
+    pbs.run("qmgr", "-c", f"set server default_queue = {DESY}")
+    assert dialect.queues() == [DESY, FNAL, CERN]
+    pbs.run("qmgr", "-c", f"set queue {FNAL} queue_type = Route")
+    pbs.run("qmgr", "-c", f"set queue {CERN} enabled = False")
+    assert dialect.queues() == [DESY]
+
+
+def test_resources_and_priority_reach_qsub(pbs, dialect):
+    # The fake has no GPUs, as a stock PBS has none.
+    assert submit(dialect, FNAL, gpus=2).why is Why.BAD_JOB
+    assert "-p -1023 -l select=1:ncpus=8:mem=2000mb:ngpus=2 -l walltime=01:30:00" in " ".join(*pbs.calls("qsub"))
+
+
+def test_no_line_of_the_script_is_a_directive(pbs, dialect):
+    script = "echo '\n#PBS -h\n'\n"
+    pbs.run("qsub", "-N", "our-0", "-q", FNAL, stdin=script)
+    submit(dialect, FNAL, script=script)
+    assert [entry.status for entry in dialect.listing()] == [Status.HELD, Status.PENDING]
+
+
+def test_jobs_are_spread_by_name(dialect):
+    for number in [*range(6), *range(6)]:
+        submit(dialect, FNAL, CERN, name=f"our-{number}")
+    places = Counter((entry.name, entry.queue) for entry in dialect.listing())
+    assert set(places.values()) == {2}
+    assert {queue for _, queue in places} == {FNAL, CERN}
+
+
+def test_a_queue_that_refuses_is_passed_over(pbs, dialect):
+    pbs.run("qmgr", "-c", f"set queue {FNAL} resources_max.walltime = 01:00:00")
+    pbs.run("qmgr", "-c", f"set queue {CERN} max_queued = [u:PBS_GENERIC=2]")
+    assert submit(dialect, FNAL, CERN) + submit(dialect, CERN, FNAL) == ["1.pbs01", "2.pbs01"]
+    assert submit(dialect, FNAL, CERN).why is submit(dialect, CERN, FNAL).why is Why.FULL
+    assert submit(dialect, FNAL).why is Why.BAD_JOB
+
+
+def test_only_jobs_in_a_barred_queue_are_moved(pbs, dialect):
+    submit(dialect, FNAL)
+    submit(dialect, FNAL, count=2)
+    submit(dialect, CERN)
+    assert dialect.edit(waiting(dialect), Change(queues=[CERN])) == []
+    assert pbs.calls("qmove") == [[CERN, "1.pbs01", "2[].pbs01"]]
+    assert {entry.queue for entry in dialect.listing()} == {CERN}
+
+
+def test_a_begun_array_takes_a_priority_but_no_move(pbs, dialect):
+    _, *rest = submit(dialect, DESY, count=3)
+    submit(dialect, DESY)
+    assert dialect.edit(waiting(dialect), Change(priority=-5)) == []
+    assert pbs.get("jobs")["1[].pbs01"]["Priority"] == -5
+    assert dialect.edit(waiting(dialect), Change(queues=[FNAL])) == rest
+
+
+def test_an_edit_of_part_of_an_array_is_refused(pbs, dialect):
+    first, _ = submit(dialect, FNAL, count=2)
+    assert dialect.edit(waiting(dialect)[:1], Change(resources=WHOLE_NODE.changed(cores=2))) == [first]
+    assert pbs.calls("qalter") == []
+    assert dialect.edit(waiting(dialect), Change(resources=WHOLE_NODE.changed(cores=2))) == []
+    assert [entry.cores for entry in dialect.listing()] == [2, 2]
+
+
+def test_only_queued_single_jobs_are_held(pbs, dialect):
+    ids = submit(dialect, DESY) + submit(dialect, FNAL) + submit(dialect, FNAL, count=2)
+    dialect.hold(ids)
+    assert pbs.calls("qhold") == [["2.pbs01"]]
+    dialect.release(ids)
+    assert [entry.batch_id for entry in waiting(dialect)] == ids[1:]
+
+
+def test_an_array_is_never_deleted_whole(pbs, dialect):
+    dialect.cancel(submit(dialect, FNAL, count=2))
+    assert pbs.calls("qdel") == [["1[0].pbs01", "1[1].pbs01"]]
+
+
+def listed(**fields):
+    jobs = {"1.s": {"Job_Name": "our-1", "job_state": "F", "queue": "q"} | fields, "2.s": {"Job_Name": 7}}
+    (entry,) = replies.jobs(Reply("qstat", 0, json.dumps({"pbs_version": "23", "Jobs": jobs}), ""), "our-").entries
+    return entry
+
+
+def test_states_and_endings_from_the_manual():
+    assert (listed(job_state="Z").status, listed(job_state="Z").record) == (Status.UNKNOWN, None)
+    assert listed(job_state="S").status is Status.SUSPENDED
+    assert not listed(job_state="H", Hold_Types="s").by_person
+    assert listed(Exit_status=-27).record.limit is Limit.MEMORY
+    assert listed(Exit_status=265).record.signal == 9
+    assert listed(Exit_status=-1).record.exit_code is None
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["", "{}", "[]", '{"pbs_version": "23", "Jobs": {', '{"pbs_version": 1, "Jobs": {"1": {"Job_Name": "our-"}}}'],
+)
+def test_a_garbled_listing_raises(text):
+    with pytest.raises(SchedulerError, match="cannot be read"):
+        replies.jobs(Reply("qstat", 0, text, ""), "our-")
+
+
+@pytest.mark.parametrize(
+    ("status", "stdout", "stderr"),
+    [(0, "", ""), (0, "1[].s\n", ""), (1, "", "qsub: End of File"), (-9, "", ""), (1, "1.s\n", "qsub: Unknown queue")],
+)
+def test_a_submit_that_may_have_queued_is_no_rejection(status, stdout, stderr):
+    with pytest.raises(SchedulerError):
+        replies.submitted(Reply("qsub", status, stdout, stderr), 1)
