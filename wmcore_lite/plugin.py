@@ -141,10 +141,14 @@ class Unedited(msgspec.Struct, frozen=True, gc=False):
 
 
 class Obstacle(msgspec.Struct, frozen=True):
-    """Why a pending attempt does not start. `lasting` means that waiting for a free slot will not help."""
+    """Why a pending attempt does not start. `lasting` means that waiting for a free slot will not help.
+
+    `option` is what to give `wmlite edit` to lift it, such as "--memory 8000".
+    """
 
     reason: str
     lasting: bool = False
+    option: str | None = None
 
 
 class NoOptions(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -176,6 +180,10 @@ class Plugin(abc.ABC):
     edits_started: ClassVar[Aspect] = NO_ASPECT
     # For a scheduler with few priorities: it is then given 0 for the highest, down to 1 - priority_levels.
     priority_levels: ClassVar[int | None] = None
+    # Whether accounting groups and transforms mean anything to it.
+    uses_classads: ClassVar[bool] = False
+    # With a batch id after it, what a person types to release a held job.
+    release_command: ClassVar[str | None] = None
     # The most that one call of `submit` is given.
     batch_size: ClassVar[int] = 2000
 

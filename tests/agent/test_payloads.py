@@ -50,7 +50,10 @@ def test_a_resizable_job_gets_what_each_site_offers(executing):
     assert [output(executing, n) for n in (1, 2, 3)] == [f"1 {FNAL} 8\n", f"2 {CERN} 4\n", f"3 {DESY} 2\n"]
 
 
-def test_arguments_environment_and_files_arrive_unchanged(executing):
+@pytest.mark.parametrize("factory_from", [100, 2], ids=["plainly", "from a factory"])
+def test_arguments_environment_and_files_arrive_unchanged(executing, monkeypatch, factory_from):
+    monkeypatch.setattr("wmcore_lite_plugins.condor.submitting.FACTORY_FROM", factory_from)
+    executing.configure("[timeouts]\nheld = 1")
     (executing.folder / "in put $(x).txt").write_text("é")
     script = """printf '%s\\n' "$@" "$ODD"; cp 'in put $(x).txt' 'out put.txt'"""
     files = {"input_files": ["in put $(x).txt"], "output_files": ["out put.txt"]}
@@ -61,6 +64,19 @@ def test_arguments_environment_and_files_arrive_unchanged(executing):
     assert output(executing, 1).split("\n") == [*AWKWARD, " ".join(AWKWARD), ""]
     assert output(executing, 2).split("\n") == [*reversed(AWKWARD), " ".join(AWKWARD), ""]
     assert (executing.state / "jobs/0/1/out put.txt").read_text() == "é"
+
+
+@pytest.mark.real
+def test_each_job_of_a_factory_gets_its_own_files(real, monkeypatch):
+    monkeypatch.setattr("wmcore_lite_plugins.condor.submitting.FACTORY_FROM", 2)
+    real.configure("[timeouts]\nheld = 1")
+    (real.folder / "copy.sh").write_text('#!/bin/sh\ncat in.* >"out.$1"')
+    for number in (1, 2, 3):
+        (real.folder / f"in.{number}").write_text(str(number))
+    files = [{"id": n, "arguments": [n], "input_files": [f"in.{n}"], "output_files": [f"out.{n}"]} for n in (1, 2, 3)]
+    real.run(*(job | {"executable": "copy.sh", "cache_dir": f"cache {job['id']} $(x)"} for job in files))
+    assert [(real.folder / f"cache {n} $(x)/out.{n}").read_text() for n in (1, 2, 3)] == ["1", "2", "3"]
+    assert htcondor2.Schedd().history(real.mine, match=1)[0]["JobMaterializeLimit"] == 3
 
 
 def test_a_sandbox_job_runs_through_the_wrapper(executing):

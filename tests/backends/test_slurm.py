@@ -52,6 +52,21 @@ def test_like_jobs_are_one_array_whose_tasks_are_edited_in_place(slurm, busy):
 
 
 @pytest.mark.real
+def test_rules_reach_pending_jobs_and_why_gives_slurms_reason(slurm, busy):
+    busy.submit(*(busy.job(n, FNAL, request_name="w", task_name="/t", numberOfCores=4) for n in (1, 2)))
+    rules = busy.folder / "rules.json"
+    rules.write_text('{"memory": {"2500": ["/t"]}, "time": {"400": ["/t"]}, "highprio": ["w"]}')
+    busy.wmlite("rules", "apply", rules)
+    busy.wmlite("edit", "--task", "/t", "--cores", 2, "--sites", DESY)
+    keys = ("Partition", "NumCPUs", "MinMemoryNode", "TimeLimit")
+    assert shown(slurm, busy, 2, *keys) == [DESY, "2", "2500M", "01:40:00"]
+    busy.until(lambda: re.search("not now: Slurm says (Resources|Priority)", busy.wmlite("why", 2).stdout))
+    busy.wmlite("kill", 99)
+    busy.until_states({1: "succeeded", 2: "succeeded"})
+    assert busy.jobs("cores", "attempts")[2] == (2, 1)
+
+
+@pytest.mark.real
 def test_a_hold_by_hand_is_not_final(slurm, busy):
     busy.submit(busy.job(1, FNAL))
     slurm.tool("scontrol", "hold", busy.jobs("batch_id")[1])

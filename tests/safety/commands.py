@@ -5,6 +5,7 @@ from wmcore_lite.agent.core import Agent
 from wmcore_lite.config.loading import config_from
 from wmcore_lite.config.schema import SiteState
 from wmcore_lite.jobs.job import Job
+from wmcore_lite.policy.rules import Overrides
 
 SITES = ("A", "B", "C")
 WORKFLOWS = ("w1", "w2")
@@ -61,7 +62,7 @@ class Operator:
 
         def resubmit(agent, change):
             self.resubmitted |= self.jobs.keys()
-            job_controls.resubmit_workflow(agent, change, workflow, job_controls.Overrides())
+            job_controls.resubmit_workflow(agent, change, workflow, Overrides())
 
         return self._command(
             choose(

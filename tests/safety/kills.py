@@ -41,7 +41,7 @@ def kill_one_poller(desk, chance):
 
 def run_with_kills(pool, folder, agent_kills, schedd_kills, seed=0):
     desk, chance, jobs, cut_short = Desk(folder), random.Random(seed), 0, 0
-    desk.configure("[agent]\npoll_interval = 0.02\n[retry]\nmax_retries = 0")
+    desk.configure("[agent]\npoll_interval = 0.02\n[retry]\nmax_retries = 0\n[timeouts]\nheld = 10")
     for turn in range(agent_kills):
         count = FACTORY_SIZE if turn % 50 == 5 else 2
         add_jobs(desk, jobs + 1, count)

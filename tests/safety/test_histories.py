@@ -21,6 +21,11 @@ def test_the_invariants_hold(first):
             pytest.fail(f"seed {seed}: {error}")
 
 
+@pytest.mark.parametrize("seed", [419, 783, 1502])
+def test_histories_that_once_broke_them_hold(seed):
+    run_history(seed)
+
+
 def submit_before_recording(monkeypatch):
     send = sending.send
 

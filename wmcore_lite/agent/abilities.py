@@ -16,5 +16,7 @@ def note_reach(agent: Agent, backend: Backend) -> None:
         priorities = {steering.priority(tally.task) for tally in agent.store.reports.tallies(ACTIVE_STATES)}
         if not priorities <= ladder.keys():
             ladder = ladder_for(priorities, ladder, levels)
-    if (reach := Reach(None if sites is None else tuple(sorted(sites)), ladder)) != before:
+    if (
+        reach := Reach(None if sites is None else tuple(sorted(sites)), ladder, backend.plugin.uses_classads)
+    ) != before:
         agent.store.controls.put("reaches", backend.name, reach)

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import pwd
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -11,7 +10,6 @@ from wmcore_lite.agent.core import Agent
 from wmcore_lite.agent.cycle import CycleReport, Submitting, run_cycle
 from wmcore_lite.agent.polling import pause
 from wmcore_lite.config.schema import SiteState
-from wmcore_lite.plugin import Status
 from wmcore_lite.policy.controls import Stamp
 from wmcore_lite.policy.steering import Steering
 from wmcore_lite.store.controls import Action
@@ -39,8 +37,9 @@ def changing(agent: Agent, command: str, reason: str | None = None, *, dry_run: 
         yield change
         agent.note_site_changes(change.opened)
         _count_steered(agent, change, before, agent.steering())
-        agent.store.controls.advance()  # Also for a kill, so that a poller in the midst of submitting looks up.
-        agent.store.controls.log(Action(change.stamp.at, change.stamp.by, command, reason, change.jobs))
+        # Also for a kill, so that a poller in the midst of submitting looks up.
+        version = agent.store.controls.advance()
+        agent.store.controls.log(Action(change.stamp.at, change.stamp.by, command, reason, change.jobs, version))
 
 
 def _user() -> str:
@@ -53,19 +52,12 @@ def _user() -> str:
 def _count_steered(agent: Agent, change: Change, before: Steering, after: Steering) -> None:
     if before.steers_like(after):
         return
-    store = agent.store
-    unstarted, started = Counter(store.jobs.cooling()), Counter[int]()
     aborted = [n for n, site in after.sites.items() if site.state is SiteState.ABORTED is not before.site(n).state]
-    for backend in agent.config.backends:
-        change.stopped += len(store.groups.running_at(backend, aborted))
-        for group in store.groups.of(backend):
-            (started if group.status in (Status.RUNNING, Status.SUSPENDED) else unstarted)[group.profile] += group.size
-    profiles = {**store.profiles.get([*unstarted, *started]), **store.jobs.profiles_with_ready_jobs()}
-    for number, profile in profiles.items():
+    change.stopped = sum(len(agent.store.groups.running_at(backend, aborted)) for backend in agent.config.backends)
+    for profile, unstarted, started in agent.store.reports.demand():
         if (wanted := after.settings(profile)) != (was := before.settings(profile)):
-            waiting = unstarted[number] + store.jobs.count_ready(number)
-            change.jobs += waiting + started[number]
-            change.stranded += waiting if wanted.sites.nowhere and not was.sites.nowhere else 0
+            change.jobs += unstarted + started
+            change.stranded += unstarted if wanted.sites.nowhere and not was.sites.nowhere else 0
     change.jobs = max(change.jobs, change.stopped)
 
 

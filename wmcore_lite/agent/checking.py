@@ -49,7 +49,7 @@ def check_backend(backend: Backend, *, repair: bool) -> list[Finding]:
             jobs = [live.job_id for live in backend.store.attempts.by_token(altered).values()]
             findings.append(_finding(backend, jobs, "job(s) have other sites, priority or resources than we gave them"))
         if repair:
-            backend.store.groups.doubt(altered)
+            backend.store.groups.doubt(altered, backend.plugin.edits.value)
             backend.store.controls.advance()
             backend.store.backends.ask_for_full_comparison(backend.name)
     return findings

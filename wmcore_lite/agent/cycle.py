@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from wmcore_lite.agent import abilities, editing, intake, planning, removing, sending, stranded, tracking
+from wmcore_lite.agent import abilities, editing, intake, planning, removing, sending, site_health, stranded, tracking
 from wmcore_lite.agent.backend import Backend
 from wmcore_lite.agent.core import Agent
 from wmcore_lite.agent.survey import next_look, survey
@@ -51,7 +51,9 @@ def run_cycle(
 
     Several backends take their turns at once. One that needs longer than `patience` goes on, and skips the next cycles.
     """
+    started = time.monotonic()
     agent.note_site_changes()
+    site_health.rest_failing_sites(agent)
     turns: Iterable[tuple[str, CycleReport | WmliteError]]
     if len(agent.config.backends) == 1 or agent.clock.virtual:
         turns = [(name, take_turn(agent, name, submitting, stopping)) for name in agent.config.backends]
@@ -66,7 +68,7 @@ def run_cycle(
     report.unfinished = agent.config.backends.keys() - dict(turns)
     stranded.fail_stranded(agent)
     if submitting is Submitting.ALL:
-        agent.store.remember("cycle_ended_at", time.time())
+        agent.store.remember(cycle_ended_at=time.time(), cycle_seconds=round(time.monotonic() - started, 3))
     return report
 
 
@@ -90,6 +92,7 @@ class _Turn:
     submitting: Submitting
     stopping: Callable[[], bool]
     steered_at_version: int = -1
+    applied_version: int | None = None
     missed: set[str] = field(default_factory=set)
 
     def take(self) -> None:
@@ -101,7 +104,9 @@ class _Turn:
         self.report.unedited += len(self.agent.store.attempts.by_token(self.missed))
         problem = self.report.problems.get(self.backend.name)
         now = self.backend.clock.now()
-        self.agent.store.backends.save_health(self.backend.name, str(problem) if problem else None, now)
+        self.agent.store.backends.save_health(
+            self.backend.name, str(problem) if problem else None, self.applied_version, now
+        )
 
     def _guarded(self, step: Callable[[], None]) -> bool:
         try:
@@ -122,8 +127,9 @@ class _Turn:
         if not (self._guarded(self._track) and self._guarded(lambda: abilities.note_reach(self.agent, self.backend))):
             return False
         self.steered_at_version = self.agent.store.controls.version()
-        self._guarded(self._steer)
-        self._guarded(self._remove)
+        steered, removed = self._guarded(self._steer), self._guarded(self._remove)
+        if steered and removed and not self.agent.store.attempts.by_token(self.missed):
+            self.applied_version = self.steered_at_version
         intake.start_successors(self.agent)
         return True
 
@@ -163,15 +169,22 @@ class _Turn:
 
     def _submit_as_planned(self, callers_only: bool, quota: int | None) -> bool:
         """Whether it broke off because the controls changed under the plan."""
-        picks = planning.plan(self.backend, self.agent.steering(), callers_only=callers_only)
+        backend = self.backend
+        picks = planning.plan(backend, self.agent.steering(), callers_only=callers_only)
         if quota == 0 or (first := next(picks, None)) is None:
+            backend.store.backends.save_full(backend.name, None)
             return False
-        budget = min((limit for limit in (sending.headroom(self.backend), quota) if limit is not None), default=None)
-        for batch in batches(itertools.islice(itertools.chain([first], picks), budget), self.backend.plugin.batch_size):
+        room, picks = sending.headroom(backend), itertools.chain([first], picks)
+        budget = min((limit for limit in (room, quota) if limit is not None), default=None)
+        deferred = None
+        for batch in batches(itertools.islice(picks, budget), backend.plugin.batch_size):
             if self._overtaken():
                 return True
-            receipts = sending.send(self.backend, batch)
+            receipts = sending.send(backend, batch)
             self.report.submitted += sum(isinstance(receipt, Accepted) for receipt in receipts)
-            if self.stopping() or any(isinstance(receipt, Deferred) for receipt in receipts):
+            deferred = next((receipt.reason for receipt in receipts if isinstance(receipt, Deferred)), None)
+            if deferred or self.stopping():
                 break
+        at_limit = room is not None and budget == room and next(picks, None) is not None
+        backend.store.backends.save_full(backend.name, deferred or ("its job limit is reached" if at_limit else None))
         return False

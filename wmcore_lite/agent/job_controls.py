@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 from wmcore_lite.agent.changes import Change
@@ -14,18 +13,9 @@ from wmcore_lite.jobs.states import ACTIVE_STATES, State
 from wmcore_lite.policy.controls import WorkflowControl, WorkflowKill
 from wmcore_lite.policy.endings import Ending, Verdict
 from wmcore_lite.policy.profile import Profile
+from wmcore_lite.policy.rules import Overrides
 
 BATCH = 20_000
-
-
-class Overrides(msgspec.Struct, frozen=True):
-    """What a resubmitted job gets in place of its own."""
-
-    cores: int | None = None
-    memory_mb: int | None = None
-    wall_minutes: int | None = None
-    priority: int | None = None
-    sites: tuple[str, ...] | None = None
 
 
 def _control(agent: Agent, workflow: str) -> WorkflowControl:
@@ -67,21 +57,22 @@ def resubmit_workflow(agent: Agent, change: Change, workflow: str, overrides: Ov
 
 
 def resubmit_jobs(agent: Agent, change: Change, ids: Sequence[int], overrides: Overrides) -> list[int]:
-    """Returns those that it took: the failed, the killed, and those whose kill is under way."""
+    """Returns those that it took: the failed, the killed, those whose kill is under way, and those that cool off."""
     store, reason = agent.store, f"Resubmitted by {change.stamp.by}"
     ended = store.reports.job_ids(ids=ids, states=[State.FAILED, State.KILLED])
     dying = sorted(set(store.attempts.being_killed()).intersection(ids))
+    taken = [*ended, *dying, *store.jobs.skip_cool_offs(ids)]
     if overrides != Overrides():
         version = store.controls.advance()
-        for batch in batches([*ended, *dying], BATCH):
+        for batch in batches(taken, BATCH):
             profiles = store.jobs.profiles_of(batch)
             changed = {profile: _overridden(profile, overrides, version) for profile in set(profiles.values())}
             store.jobs.reprofile({job: changed[profile] for job, profile in profiles.items()})
     store.jobs.revive(ended, reason, change.stamp.at)
     # If the kill has landed, the job then waits again. If not, the next cycle takes the order back.
     store.attempts.replace_kill(dying, Ending(Verdict.REQUEUE, reason))
-    change.jobs += len(ended) + len(dying)
-    return [*ended, *dying]
+    change.jobs += len(taken)
+    return taken
 
 
 def _overridden(profile: Profile, new: Overrides, version: int) -> Profile:
@@ -91,7 +82,7 @@ def _overridden(profile: Profile, new: Overrides, version: int) -> Profile:
         profile = replace(profile, possible_sites=tuple(sorted(new.sites)), potential_sites=(), sites_version=0)
     return replace(
         profile,
-        resources=profile.resources.changed(cores=new.cores, memory_mb=new.memory_mb, wall_minutes=new.wall_minutes),
+        resources=new.applied_to(profile.resources),
         least_memory_mb=0 if new.memory_mb else profile.least_memory_mb,
         least_wall_minutes=0 if new.wall_minutes else profile.least_wall_minutes,
     )

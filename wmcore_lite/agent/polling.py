@@ -49,11 +49,15 @@ def poll_once(agent: Agent, stopping: Callable[[], bool], patience: float | None
     started, last_event = time.monotonic(), agent.store.reports.last_event()
     report = run_cycle(agent, stopping=stopping, patience=patience)
     for name, problem in report.problems.items():
-        log.warning("%s: %s", name, problem)
+        log.warning("%s: %s", name, problem, extra={"facts": {"backend": name}})
     quiet = last_event == agent.store.reports.last_event()
-    counts = ", ".join(f"{count} {state}" for state, count in agent.store.reports.counts().items() if count)
-    message = "cycle took %.3f s: submitted %d; now %s"
-    log.log(logging.DEBUG if quiet else logging.INFO, message, time.monotonic() - started, report.submitted, counts)
+    counts, seconds = agent.store.reports.counts(), round(time.monotonic() - started, 3)
+    log.log(
+        logging.DEBUG if quiet else logging.INFO,
+        "cycle took %.3f s: submitted %d; now %s",
+        *(seconds, report.submitted, ", ".join(f"{count} {state}" for state, count in counts.items() if count)),
+        extra={"facts": {"seconds": seconds, "submitted": report.submitted, "jobs": counts}},
+    )
     return report
 
 

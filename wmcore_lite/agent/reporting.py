@@ -1,7 +1,7 @@
 """The documents behind the reports. Their keys are public."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -13,6 +13,7 @@ from wmcore_lite.errors import UsageError, suggestion
 from wmcore_lite.jobs.states import State
 from wmcore_lite.policy.endings import Ending
 from wmcore_lite.policy.stranding import no_site_reason
+from wmcore_lite.store.controls import Action
 from wmcore_lite.store.reports import PAGE, JobRow, Tally
 
 Document = dict[str, Any]
@@ -25,6 +26,20 @@ def timestamp(seconds: float | None) -> str | None:
 def check_workflow(agent: Agent, workflow: str) -> None:
     if workflow not in (known := {*agent.store.reports.workflows(), *agent.steering().controls.workflows}):
         raise UsageError(f"no workflow {workflow!r}{suggestion(workflow, known)}")
+
+
+def check_targets(agent: Agent, workflow: str | None, ids: Sequence[int]) -> None:
+    if (workflow is None) == (not ids):
+        raise UsageError("give either job ids or --workflow")
+    check_jobs(agent, ids) if workflow is None else check_workflow(agent, workflow)
+
+
+def check_task(agent: Agent, workflow: str | None, task: str | None) -> None:
+    if workflow is not None:
+        check_workflow(agent, workflow)
+    known = {each.name for each in agent.store.tasks.all().values() if each.name and workflow in (None, each.workflow)}
+    if task is not None and task not in known:
+        raise UsageError(f"no task {task!r}{suggestion(task, known)}")
 
 
 def check_jobs(agent: Agent, ids: Iterable[int]) -> None:
@@ -62,11 +77,11 @@ def job_documents(agent: Agent, rows: Iterable[JobRow], site: str | None = None)
                 "exit_code": row.exit_code,
                 "error_code": row.error_code,
                 "not_before": timestamp(row.not_before),
-                "reason": no_site_reason(steering.blocks(profiles[row.profile])) if stranded else _reason(row),
+                "reason": no_site_reason(steering.blocks(profiles[row.profile])) if stranded else reason_of(row),
             }
 
 
-def _reason(row: JobRow) -> str | None:
+def reason_of(row: JobRow) -> str | None:
     if row.ordered:
         return f"Being removed from the scheduler: {msgspec.json.decode(row.ordered, type=Ending).reason}"
     if row.absent_since is not None:
@@ -86,32 +101,12 @@ def history_documents(agent: Agent, job_id: int) -> list[Document]:
     ]
 
 
+def action_document(action: Action) -> Document:
+    return {"time": timestamp(action.at)} | {key: getattr(action, key) for key in ("user", "command", "reason", "jobs")}
+
+
 def counts_by(tallies: Iterable[Tally], key: Callable[[Tally], Any]) -> dict[Any, dict[str, int]]:
     groups: dict[Any, Counter[State]] = defaultdict(Counter)
     for tally in tallies:
         groups[key(tally)][tally.state] += tally.jobs
     return {name: {state.value: groups[name][state] for state in State} for name in sorted(groups)}
-
-
-def status_document(agent: Agent) -> Document:
-    tallies = agent.store.reports.tallies()
-    zeros = {state.value: 0 for state in State}
-    by_backend = counts_by(tallies, lambda tally: tally.backend)
-    return {
-        "agent": agent.name,
-        "last_cycle": timestamp(agent.store.recall("cycle_ended_at")),
-        "jobs": counts_by(tallies, lambda _: "").get("", zeros),
-        "workflows": counts_by(tallies, lambda tally: tally.task.workflow or ""),
-        "sites": counts_by((tally for tally in tallies if tally.site), lambda tally: tally.site),
-        "backends": {
-            name: {
-                "plugin": record.config["plugin"],
-                "ok": record.problem is None,
-                "problem": record.problem,
-                "problem_since": timestamp(record.problem_since),
-                "last_answer": timestamp(record.answered_at),
-                **by_backend.get(name, zeros),
-            }
-            for name, record in agent.store.backends.all().items()
-        },
-    }

@@ -122,7 +122,7 @@ def _stuck_waiting(agent: Agent, stuck_in_schedulers: int) -> dict[str, list[int
     stuck: dict[str, list[int]] = defaultdict(list)
     steering, jobs = agent.steering(), agent.store.jobs
     counts = agent.store.reports.counts()
-    no_slot_will_free = counts[State.PENDING] + counts[State.RUNNING] == stuck_in_schedulers and not jobs.cooling()
+    no_slot_will_free = counts[State.PENDING] + counts[State.RUNNING] == stuck_in_schedulers and not jobs.any_cooling()
     for number, profile in jobs.profiles_with_ready_jobs().items():
         if steering.settings(profile).sites.nowhere:
             stuck[no_site_reason(steering.blocks(profile))] += jobs.ready_since(number, math.inf)

@@ -16,9 +16,7 @@ LOOKS_MISTYPED = 0.8
 
 
 def known_sites(agent: Agent) -> set[str]:
-    steering = agent.steering()
-    queues = (site for reach in steering.controls.reaches.values() for site in reach.sites or ())
-    return {*steering.sites, *queues, *agent.store.jobs.named_sites(), *agent.store.reports.counted_sites()}
+    return {*agent.steering().named_sites(), *agent.store.jobs.named_sites(), *agent.store.reports.counted_sites()}
 
 
 def resolve_sites(agent: Agent, typed: Iterable[str], *, new: bool = False, introduces: bool = False) -> list[str]:
@@ -65,6 +63,8 @@ def set_state(agent: Agent, change: Change, site: str, state: SiteState, *, fail
     agent.store.controls.put("sites", site, setting)
     if state is SiteState.NORMAL:
         change.opened.add(site)
+        if (rest := agent.steering().controls.rests.get(site)) and rest.active:
+            agent.store.controls.put("rests", site, replace(rest, active=False, until=change.stamp.at))
 
 
 def set_limits(agent: Agent, site: str, limits: SiteLimits) -> None:

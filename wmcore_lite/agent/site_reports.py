@@ -28,6 +28,9 @@ def site_documents(agent: Agent) -> list[Document]:
                 "source": site.source,
                 "by": site.stamp and site.stamp.by,
                 "reason": site.stamp and site.stamp.reason,
+                "drained_until": timestamp(rest.until)
+                if (rest := steering.controls.rests.get(name)) and rest.active
+                else None,
                 "backend": steering.backend_of(name),
                 **jobs(name, None),
                 "task_types": {kind: asdict(site.slots(kind)) | jobs(name, kind) for kind in kinds},

@@ -1,6 +1,6 @@
 """The command line: parsing and printing only. Commands import the agent when they run, so that `--help` is fast."""
 
-from wmcore_lite.cli import controls, jobs, plugins, reports, running, sites, upkeep
+from wmcore_lite.cli import controls, jobs, plugins, reports, rules, running, sites, status, upkeep
 from wmcore_lite.cli.app import wmlite as main
 
-__all__ = ["controls", "jobs", "main", "plugins", "reports", "running", "sites", "upkeep"]
+__all__ = ["controls", "jobs", "main", "plugins", "reports", "rules", "running", "sites", "status", "upkeep"]

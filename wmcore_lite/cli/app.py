@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from wmcore_lite.cli.output import LogFormatter, say
+from wmcore_lite.cli.output import JsonLogFormatter, LogFormatter, say
 from wmcore_lite.errors import BusyError, SchedulerError, UsageError, WmliteError
 
 if TYPE_CHECKING:
@@ -104,12 +104,12 @@ class _ToStandardError(logging.Handler):
 
 def start_logging(level: int, *, with_time: bool = False) -> None:
     handler = _ToStandardError()
-    handler.setFormatter(LogFormatter(with_time))
-    verbose = click.get_current_context().find_root().params.get("verbose")
+    options = click.get_current_context().find_root().params
+    handler.setFormatter(JsonLogFormatter() if options["log_format"] == "json" else LogFormatter(with_time))
     for name in ("wmcore_lite", "wmcore_lite_plugins"):
         logger = logging.getLogger(name)
         logger.handlers = [handler]
-        logger.setLevel(logging.DEBUG if verbose else level)
+        logger.setLevel(logging.DEBUG if options["verbose"] else level)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -118,9 +118,10 @@ def start_logging(level: int, *, with_time: bool = False) -> None:
     "--config", metavar="FILE", help="The config.  [default: $WMLITE_CONFIG or config.toml in the state folder]"
 )
 @click.option("--verbose", "-v", is_flag=True, help="Log more.")
+@click.option("--log-format", type=click.Choice(["text", "json"]), default="text", envvar="WMLITE_LOG_FORMAT")
 @click.version_option(package_name="wmcore_lite")
 @click.pass_context
-def wmlite(ctx: click.Context, state: str | None, config: str | None, verbose: bool) -> None:
+def wmlite(ctx: click.Context, state: str | None, config: str | None, verbose: bool, log_format: str) -> None:
     """Submit, track and steer grid jobs, and never lose or duplicate one."""
     ctx.obj = Places(state, config)
     start_logging(logging.WARNING)

@@ -5,7 +5,7 @@ import functools
 import re
 import shlex
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -26,6 +26,7 @@ class Request:
     reason: str | None
     dry_run: bool
     as_json: bool
+    details: dict[str, Any] = field(default_factory=dict)
 
     @contextlib.contextmanager
     def storing(self, verb: str = "change", *, apply: bool = True) -> Iterator["Change"]:
@@ -39,7 +40,7 @@ class Request:
         problems = report.problems if report else {}
         if self.as_json:
             counts = {"jobs": change.jobs, "stranded": change.stranded, "stopped": change.stopped}
-            show_json(counts | {"dry_run": self.dry_run, "applied": not (self.dry_run or problems)})
+            show_json(counts | self.details | {"dry_run": self.dry_run, "applied": not (self.dry_run or problems)})
         for name, problem in problems.items():
             say(f"wmlite: {name}: {problem}. The change is stored, and a later cycle applies it.")
         if problems:

@@ -39,17 +39,6 @@ def task_priority(request: Request, task_type: str, number: int | None, unset: b
         request.agent.store.controls.put("type_priorities", resolve_task_type(request.agent, task_type), number)
 
 
-def _check_targets(request: Request, workflow: str | None, ids: tuple[int, ...]) -> None:
-    from wmcore_lite.agent import reporting
-
-    if (workflow is None) == (not ids):
-        raise click.UsageError("give either job ids or --workflow")
-    if workflow is None:
-        reporting.check_jobs(request.agent, ids)
-    else:
-        reporting.check_workflow(request.agent, workflow)
-
-
 @wmlite.command()
 @click.argument("ids", metavar="[ID]...", nargs=-1, type=JOB_ID)
 @click.option("--workflow", metavar="W", help="Its jobs, and those added to it later, until `resubmit`.")
@@ -57,9 +46,9 @@ def _check_targets(request: Request, workflow: str | None, ids: tuple[int, ...])
 @changes_jobs
 def kill(request: Request, ids: tuple[int, ...], workflow: str | None, everything: bool) -> None:
     """End jobs. One is `killed` once its scheduler no longer has it."""
-    from wmcore_lite.agent import job_controls
+    from wmcore_lite.agent import job_controls, reporting
 
-    _check_targets(request, workflow, ids)
+    reporting.check_targets(request.agent, workflow, ids)
     with request.storing("kill") as change:
         reason = f"Killed by {change.stamp.by}" + (f": {request.reason}" if request.reason else "")
         if workflow is None:
@@ -92,13 +81,14 @@ def resubmit(
     new: bool,
 ) -> None:
     """Give failed and killed jobs another go, with all their retries. The next cycle submits them."""
-    from wmcore_lite.agent import job_controls
+    from wmcore_lite.agent import job_controls, reporting
     from wmcore_lite.agent.site_controls import resolve_sites
+    from wmcore_lite.policy.rules import Overrides
 
-    _check_targets(request, workflow, ids)
+    reporting.check_targets(request.agent, workflow, ids)
     agent = request.agent
     names = None if sites is None else tuple(resolve_sites(agent, sites.split(","), new=new, introduces=True))
-    overrides = job_controls.Overrides(cores, memory, wall_time and max(1, wall_time // 60), number, names)
+    overrides = Overrides(cores, memory, wall_time and max(1, wall_time // 60), number, names)
     passed_over = set(ids)
     with request.storing("resubmit", apply=False) as change:
         if workflow is None:

@@ -3,7 +3,8 @@
 import json
 import logging
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
 
 import click
 
@@ -46,16 +47,20 @@ def show_json_list(documents: Iterable[object]) -> None:
 
 
 def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    for index, line in enumerate(table_lines(headings, rows)):
+        click.secho(line, bold=index == 0 or None)
+
+
+def table_lines(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
     """Plain columns that are never cut or wrapped, so that grep and awk work on them."""
     table = [list(row) for row in rows]
     numeric = [any(isinstance(row[column], int) for row in table) for column in range(len(headings))]
     lines = [[heading.upper() for heading in headings]]
     lines += [["-" if cell in (None, "") else printable(cell) for cell in row] for row in table]
     widths = [max(len(line[column]) for line in lines) for column in range(len(headings))]
-    for index, line in enumerate(lines):
+    for line in lines:
         cells = zip(line, widths, numeric, strict=True)
-        text = "  ".join(cell.rjust(width) if right else cell.ljust(width) for cell, width, right in cells).rstrip()
-        click.secho(text, bold=index == 0 or None)
+        yield "  ".join(cell.rjust(width) if right else cell.ljust(width) for cell, width, right in cells).rstrip()
 
 
 class LogFormatter(logging.Formatter):
@@ -64,3 +69,14 @@ class LogFormatter(logging.Formatter):
 
     def formatMessage(self, record: logging.LogRecord) -> str:
         return printable(super().formatMessage(record))
+
+
+class JsonLogFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "message": record.getMessage(),
+            **getattr(record, "facts", {}),
+        }
+        return json.dumps(line | ({"traceback": self.formatException(record.exc_info)} if record.exc_info else {}))

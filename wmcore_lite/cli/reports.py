@@ -1,4 +1,4 @@
-"""Commands that only read: status, jobs and history."""
+"""Commands that only read: jobs, history, why and report."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,32 +6,11 @@ from typing import Any
 import click
 
 from wmcore_lite.cli.app import JOB_ID, Places, json_option, pass_places, wmlite
-from wmcore_lite.cli.output import show, show_json, show_json_list, show_table
+from wmcore_lite.cli.output import counted, show, show_json, show_json_list, show_table
+from wmcore_lite.errors import UsageError
 from wmcore_lite.jobs.states import State
 
-
-@wmlite.command()
-@json_option
-@pass_places
-def status(places: Places, as_json: bool) -> None:
-    """Count the jobs by workflow, site and backend. No scheduler is asked."""
-    from wmcore_lite.agent.reporting import status_document
-
-    document = status_document(places.open())
-    if as_json:
-        show_json(document)
-        return
-    show(f"Agent {document['agent']}; last cycle: {document['last_cycle'] or 'none yet'}")
-    for name, backend in document["backends"].items():
-        trouble = f"in trouble since {backend['problem_since']}: {backend['problem']}"
-        show(f"Backend {name} ({backend['plugin']}): {'ok' if backend['ok'] else trouble}")
-    for heading, groups in (
-        ("workflow", [*document["workflows"].items(), ("(all)", document["jobs"])]),
-        ("site", document["sites"].items()),
-    ):
-        if groups:
-            show()
-            show_table([heading, *State], ([name, *(counts[state] for state in State)] for name, counts in groups))
+MOST_ANSWERS_SHOWN = 10
 
 
 @wmlite.command()
@@ -71,16 +50,65 @@ def _sites(job: dict[str, Any]) -> str:
 
 
 @wmlite.command()
-@click.argument("job_id", metavar="ID", type=JOB_ID)
+@click.argument("job_id", metavar="[ID]", type=JOB_ID, required=False)
 @json_option
 @pass_places
-def history(places: Places, job_id: int, as_json: bool) -> None:
-    """List every change of a job's state."""
-    from wmcore_lite.agent.reporting import history_documents
+def history(places: Places, job_id: int | None, as_json: bool) -> None:
+    """List every change of a job's state; or, with no ID, what operators have asked for."""
+    from wmcore_lite.agent.reporting import action_document, history_documents
 
-    events = history_documents(places.open(), job_id)
+    agent = places.open()
+    if job_id is None:
+        events = list(map(action_document, agent.store.controls.actions()))
+        columns = ["time", "user", "jobs", "command", "reason"]
+    else:
+        events = history_documents(agent, job_id)
+        columns = ["time", "state", "batch_id", "site", "error_code", "reason"]
     if as_json:
         show_json(events)
     else:
-        columns = ("time", "state", "batch_id", "site", "error_code", "reason")
         show_table(columns, ([event[key] for key in columns] for event in events))
+
+
+@wmlite.command()
+@click.argument("ids", metavar="[ID]...", nargs=-1, type=JOB_ID)
+@click.option("--workflow", metavar="W", help="All of this workflow's jobs.")
+@json_option
+@pass_places
+def why(places: Places, ids: tuple[int, ...], workflow: str | None, as_json: bool) -> None:
+    """Say why jobs are not running, and what would lift it."""
+    from wmcore_lite.agent import reporting
+    from wmcore_lite.agent.why import why
+
+    agent = places.open()
+    reporting.check_targets(agent, workflow, ids)
+    answers = why(agent, list(agent.store.reports.jobs(ids=ids or None, workflow=workflow)), workflow)
+    if as_json:
+        show_json(answers)
+        return
+    for answer in answers[:MOST_ANSWERS_SHOWN]:
+        first = ", ".join(map(str, answer["ids"][:3])) + (", ..." if answer["jobs"] > 3 else "")
+        who = f"Job {first}" if answer["jobs"] == 1 else f"{answer['jobs']:,} jobs ({first})"
+        outlook = "" if answer["outlook"] == "fine" else f", {answer['outlook']}"
+        show(f"{who}, {answer['state']}{outlook}: {answer['cause'].rstrip('.')}.")
+        if answer["remedy"]:
+            show(f"  To lift it: {answer['remedy']}")
+    if rest := answers[MOST_ANSWERS_SHOWN:]:
+        show(f"{counted(sum(answer['jobs'] for answer in rest))} more, with other answers: see --json.")
+
+
+@wmlite.command()
+@click.argument("file", default="wmlite-report.html", type=click.Path(dir_okay=False, readable=False, allow_dash=True))
+@pass_places
+def report(places: Places, file: str) -> None:
+    """Write one self-contained HTML page (- is standard output): jobs over time, sites, workflows and failures."""
+    from wmcore_lite.monitoring.page import page
+
+    text = page(places.open())
+    try:
+        with click.open_file(file, "w", encoding="utf-8") as stream:
+            stream.write(text)
+    except OSError as error:
+        raise UsageError(f"{file}: {error.strerror}") from None
+    if file != "-":
+        show(f"Wrote {file}.")

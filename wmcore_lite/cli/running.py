@@ -39,8 +39,11 @@ def run(places: Places, names: tuple[str, ...], plugin: str | None) -> None:
 
 @wmlite.command()
 @click.option("--once", is_flag=True, help="Do one whole cycle, and exit.")
+@click.option(
+    "--metrics", metavar="[HOST:]PORT", help="Serve Prometheus metrics there; on loopback unless HOST is given."
+)
 @pass_places
-def poll(places: Places, once: bool) -> None:
+def poll(places: Places, once: bool, metrics: str | None) -> None:
     """Run the component loop until SIGTERM."""
     from wmcore_lite.agent import polling
 
@@ -49,6 +52,10 @@ def poll(places: Places, once: bool) -> None:
         agent = places.create(None)
         with polling.only_poller(agent):
             if not once:
+                if (address := metrics or agent.config.agent.metrics) is not None:
+                    from wmcore_lite.monitoring.metrics import serving
+
+                    click.get_current_context().with_resource(serving(agent, str(address)))
                 polling.poll_until_stopped(agent, places.config, stopping)
             elif problems := polling.poll_once(agent, stopping).problems:
                 click.get_current_context().exit(max(map(exit_status, problems.values())))

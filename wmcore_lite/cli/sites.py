@@ -46,7 +46,7 @@ def list_sites(places: Places, as_json: bool) -> None:
             if (row["pending_slots"], row["running_slots"]) != (None, None):
                 rows.append(row | {"site": f"{document['site']}/{name}"})
     columns = ["site", "state", "pending", "pending_slots", "running", "running_slots"]
-    optional = ("max_cores", "max_memory", "max_wall_time", "since", "source", "by", "reason")
+    optional = ("max_cores", "max_memory", "max_wall_time", "drained_until", "since", "source", "by", "reason")
     columns += [key for key in optional if any(row.get(key) for row in rows)]
     show_table(columns, ([row.get(key) for key in columns] for row in rows))
 

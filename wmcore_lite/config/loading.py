@@ -12,12 +12,13 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from wmcore_lite.config.schema import DEFAULT_BACKEND, Config
+from wmcore_lite.config.schema import DEFAULT_BACKEND, Config, SiteOptions
 from wmcore_lite.config.tables import convert, fold
 from wmcore_lite.discovery import load_plugin
 from wmcore_lite.errors import ConfigError, UsageError, suggestion
 from wmcore_lite.jobs import task_types, values
 from wmcore_lite.jobs.expressions import expression
+from wmcore_lite.parameters import transforms
 from wmcore_lite.parameters.options import SubmitOptions
 
 T = TypeVar("T")
@@ -27,7 +28,10 @@ CONFIG_NAME = "config.toml"
 
 _BACKEND_NAME = re.compile(r"\w[\w.-]{0,63}", re.ASCII)
 _ATTRIBUTE_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
-_TRACKING_ATTRIBUTE = re.compile(r"WMLite_.*|WMAgent_(AgentName|JobID)|(UN)?DESIRED_Sites|JobPrio", re.IGNORECASE)
+_TRACKING_ATTRIBUTE = re.compile(
+    r"WMLite_.*|WMAgent_(AgentName|JobID)|(UN)?DESIRED_Sites|JobPrio|JobStatus|EnteredCurrentStatus", re.IGNORECASE
+)
+_CORE_KEYS = ("plugin", "transform")
 _BUNDLED_PLUGINS = ("local", "sim", "htcondor", "slurm", "gridengine", "pbs")
 
 
@@ -100,9 +104,33 @@ def config_from(document: dict[str, Any], base: Path, state: Path) -> Config:
         submit=_submit(config.submit, base),
         drain=replace(config.drain, exempt_task_types=exempt),
         task_types=_by_task_type(config.task_types),
-        sites={name: replace(site, task_types=_by_task_type(site.task_types)) for name, site in config.sites.items()},
+        sites={name: _site(name, site) for name, site in config.sites.items()},
         state=state,
     )
+
+
+def _site(name: str, site: SiteOptions) -> SiteOptions:
+    transform = _transform(f"sites.{name}.transform", site.transform)
+    return replace(site, task_types=_by_task_type(site.task_types), transform=transform)
+
+
+def _transform(where: str, table: object) -> dict[str, Any]:
+    if not isinstance(table, dict):
+        raise ConfigError(f"{where}: expected a table")
+    checked = {}
+    for key, value in table.items():
+        if not (found := transforms.KEY.fullmatch(key)):
+            raise ConfigError(f"{where}.{key}: expected copy_, delete_, set_ or eval_set_, and an attribute's name")
+        verb = found[1].lower()
+        if verb == "delete" and value is False:
+            continue
+        changed = str(value).strip() if verb == "copy" else found[2]
+        if not isinstance(value, str | int | float):
+            raise ConfigError(f"{where}.{key}: expected text, a number, or true or false")
+        checked[key] = _attribute(f"{where}.{key}", changed, value if verb.endswith("set") else True)
+        if verb == "copy":
+            checked[key] = changed
+    return checked
 
 
 def _by_task_type(tables: dict[str, T]) -> dict[str, T]:
@@ -113,14 +141,17 @@ def _backend(name: str, table: dict[str, Any]) -> dict[str, Any]:
     if not _BACKEND_NAME.fullmatch(name):
         raise ConfigError(f"backends.{name}: a backend's name is made of letters, digits and _.-")
     plugins = [value for key, value in table.items() if fold(key) == "plugin"]
-    options = {key: value for key, value in table.items() if fold(key) != "plugin"}
+    options = {key: value for key, value in table.items() if fold(key) not in _CORE_KEYS}
+    transform = next((value for key, value in table.items() if fold(key) == "transform"), None)
     if len(plugins) != 1 or not isinstance(plugins[0], str):
         stray = next((f"; found {key}" for key in options if suggestion(key, ["plugin"])), "")
         raise ConfigError(f'backends.{name} needs one plugin, such as plugin = "htcondor"{stray}')
     table = {"plugin": plugin_name(plugins[0]), **options}
     if options or table["plugin"] not in _BUNDLED_PLUGINS:  # Loading a plugin is slow, and reports need none.
         plugin_options(name, table)
-    return table
+    if transform and not load_plugin(table["plugin"]).uses_classads:
+        raise ConfigError(f"backends.{name}.transform: {table['plugin']} has no job attributes to transform")
+    return table | ({"transform": _transform(f"backends.{name}.transform", transform)} if transform else {})
 
 
 def plugin_name(typed: str) -> str:
@@ -128,7 +159,7 @@ def plugin_name(typed: str) -> str:
 
 
 def plugin_options(backend: str, table: dict[str, Any]) -> Any:
-    options = {key: value for key, value in table.items() if key != "plugin"}
+    options = {key: value for key, value in table.items() if key not in _CORE_KEYS}
     return convert(options, load_plugin(table["plugin"]).options_type, f"backends.{backend}")
 
 
@@ -140,15 +171,23 @@ def _submit(options: SubmitOptions, base: Path) -> SubmitOptions:
             changes[key] = _valid(f"submit.{key}", os.path.normpath(base / os.path.expanduser(path)), values.path)
     if "," in (changes["unpacker"] or ""):
         raise ConfigError("submit.unpacker: holds a comma, which separates input files")
-    for key in ("accounting_group", "accounting_group_user", "oauth_service", "wm_tool", "submission_tool"):
+    for key in (
+        "accounting_group",
+        "accounting_group_user",
+        "high_priority_group",
+        "oauth_service",
+        "wm_tool",
+        "submission_tool",
+    ):
         changes[key] = _valid(f"submit.{key}", getattr(options, key), values.path)
     changes["requirements"] = _valid("submit.requirements", options.requirements or None, expression)
-    changes["attributes"] = {name: _attribute(name, value) for name, value in options.attributes.items()}
+    changes["attributes"] = {
+        name: _attribute(f"submit.attributes.{name}", name, value) for name, value in options.attributes.items()
+    }
     return replace(options, **changes)
 
 
-def _attribute(name: str, value: str | float) -> Any:
-    where = f"submit.attributes.{name}"
+def _attribute(where: str, name: str, value: str | float) -> Any:
     if not _ATTRIBUTE_NAME.fullmatch(name):
         raise ConfigError(f"{where}: not a ClassAd attribute name")
     if _TRACKING_ATTRIBUTE.fullmatch(name):

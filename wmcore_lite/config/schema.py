@@ -39,6 +39,7 @@ class AgentOptions(Table, frozen=True):
     name: str | None = None
     poll_interval: Annotated[float, msgspec.Meta(gt=0, le=DAY)] = 60
     full_comparison_interval: Seconds = 900
+    metrics: str | int | None = None
 
 
 class RetryOptions(Table, frozen=True):
@@ -72,6 +73,13 @@ class DrainOptions(Table, frozen=True):
     exempt_task_types: tuple[str, ...] = ("Merge", "Cleanup", "LogCollect", "Harvesting")
 
 
+class SiteHealthOptions(Table, frozen=True):
+    window: Seconds = HOUR
+    min_jobs: Annotated[int, msgspec.Meta(ge=1, le=100_000)] = 10
+    failure_fraction: Annotated[float, msgspec.Meta(ge=0, lt=1)] = 0.5
+    drain_for: Seconds = 0
+
+
 class TaskTypeOptions(Table, frozen=True):
     priority: Annotated[int, msgspec.Meta(ge=-200, le=200)] | None = None
     max_retries: Count | None = None
@@ -95,10 +103,11 @@ class SiteLimits(Slots, frozen=True):
 class SiteOptions(SiteLimits, frozen=True):
     backend: str | None = None
     timeouts: SiteTimeouts = SiteTimeouts()
+    transform: dict[str, Any] = {}
 
 
 class Config(Table, frozen=True):
-    """A backend's table holds `plugin` and that plugin's own options."""
+    """A backend's table holds `plugin`, perhaps `transform`, and that plugin's own options."""
 
     agent: AgentOptions = AgentOptions()
     backends: dict[str, dict[str, Any]] = {}
@@ -106,6 +115,7 @@ class Config(Table, frozen=True):
     retry: RetryOptions = RetryOptions()
     timeouts: TimeoutOptions = TimeoutOptions()
     drain: DrainOptions = DrainOptions()
+    site_health: SiteHealthOptions = SiteHealthOptions()
     task_types: dict[str, TaskTypeOptions] = {}
     sites: dict[str, SiteOptions] = {}
     state: Path = Path(".wmlite")

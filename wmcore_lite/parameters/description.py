@@ -9,6 +9,7 @@ from wmcore_lite.parameters.payload import Payload, payload_parameters
 from wmcore_lite.parameters.requirements import requirements
 from wmcore_lite.parameters.resources import RESIZING, disk_kb
 from wmcore_lite.parameters.settings import Settings, resource_attributes, site_attributes
+from wmcore_lite.parameters.transforms import transformed
 
 Description = dict[str, str]
 
@@ -35,13 +36,16 @@ def describe(job: Job, settings: Settings, payload: Payload, options: SubmitOpti
     }
     if disk := disk_kb(job):
         description["request_disk"] = str(disk)
-    return description
+    return transformed(description, settings.transform) if settings.transform else description
 
 
 @functools.lru_cache(maxsize=4096)
 def _steered(settings: Settings) -> Description:
     attributes = site_attributes(settings.sites) | resource_attributes(settings.resources)
-    return {"priority": str(settings.priority)} | {f"My.{name}": value for name, value in attributes.items()}
+    description = {"priority": str(settings.priority)} | {f"My.{name}": value for name, value in attributes.items()}
+    if settings.accounting_group:
+        description["accounting_group"] = quoting.plain(settings.accounting_group)
+    return description
 
 
 def _configured(options: SubmitOptions, job_proxy: str | None) -> Description:
@@ -50,7 +54,6 @@ def _configured(options: SubmitOptions, job_proxy: str | None) -> Description:
         "My.CMS_SubmissionTool": quoting.string(options.submission_tool),
     }
     for command, value in (
-        ("accounting_group", options.accounting_group),
         ("accounting_group_user", options.accounting_group_user),
         ("use_oauth_services", options.oauth_service),
         ("x509userproxy", job_proxy or options.proxy),

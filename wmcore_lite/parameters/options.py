@@ -16,6 +16,7 @@ class SubmitOptions(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     extra_memory_per_core: Annotated[int, msgspec.Meta(ge=0)] = 500
     accounting_group: str | None = None
     accounting_group_user: str | None = None
+    high_priority_group: str = "highprio"
     proxy: str | None = None
     oauth_service: str | None = None
     requirements: str | None = None

@@ -1,6 +1,7 @@
 """Cores, memory, wall time and disk."""
 
 import msgspec
+from msgspec.structs import replace
 
 from wmcore_lite.jobs.job import Job
 from wmcore_lite.parameters.platform import gpu_count
@@ -9,6 +10,8 @@ DEFAULT_MEMORY_MB = 1000
 DEFAULT_WALL_MINUTES = 720
 CMS_DISK_KB_PER_CORE = 20_000_000
 RESIZE_MARGIN_MINUTES = 15
+# More than any number of cores can make up for.
+OWN_SITE_RANK = 100_000
 
 
 class Resources(msgspec.Struct, frozen=True):
@@ -35,17 +38,16 @@ class Resources(msgspec.Struct, frozen=True):
     def changed(
         self, *, cores: int | None = None, memory_mb: int | None = None, wall_minutes: int | None = None
     ) -> "Resources":
-        cores, minutes = cores or self.cores, wall_minutes or self.wall_minutes
-        bounds = (self.min_cores, self.max_cores) if self.resizable or cores == self.cores else (cores // 2 or 1, cores)
-        return msgspec.structs.replace(
-            self,
-            cores=cores,
-            min_cores=min(bounds[0], cores),
-            max_cores=max(bounds[1], cores),
-            memory_mb=memory_mb or self.memory_mb,
-            wall_minutes=minutes,
-            single_core_minutes=minutes * cores,
-        )
+        new = self
+        if cores and cores != self.cores:
+            least, most = (
+                (min(self.min_cores, cores), max(self.max_cores, cores)) if self.resizable else (cores // 2, cores)
+            )
+            new = replace(new, cores=cores, min_cores=least or 1, max_cores=most)
+        if wall_minutes or new is not self:
+            minutes = wall_minutes or self.wall_minutes
+            new = replace(new, wall_minutes=minutes, single_core_minutes=minutes * new.cores)
+        return replace(new, memory_mb=memory_mb) if memory_mb else new
 
 
 def resources_of(job: Job, extra_memory_mb: int) -> Resources:
@@ -79,6 +81,7 @@ _UNMATCHED_CORES = (
 )
 _MEMORY_BY_SLOPE = "OriginalMemory + ExtraMemory * (RequestCpus - OriginalCpus)"
 _MEMORY_SHARE = "(OriginalMemory * RequestCpus + OriginalCpus - 1) / OriginalCpus"
+_AT_OWN_SITE = 'WMLite_PrefersOwnSites && stringListMember(TARGET.GLIDEIN_CMSSite ?: "", ExtDESIRED_Sites)'
 RESIZING = {
     "request_cpus": (
         "ifThenElse(WMCore_ResizeJob, "
@@ -91,6 +94,9 @@ RESIZING = {
         "ifThenElse(WMCore_ResizeJob, "
         f"EstimatedSingleCoreMins / RequestCpus + {RESIZE_MARGIN_MINUTES}, OriginalMaxWallTimeMins)"
     ),
-    "rank": "ifThenElse(isUndefined(TARGET.Cpus), 0, ifThenElse(TARGET.Cpus > MaxCores, -TARGET.Cpus, TARGET.Cpus))",
+    "rank": (
+        "ifThenElse(isUndefined(TARGET.Cpus), 0, ifThenElse(TARGET.Cpus > MaxCores, -TARGET.Cpus, TARGET.Cpus))"
+        f" + ifThenElse({_AT_OWN_SITE}, {OWN_SITE_RANK}, 0)"
+    ),
     "My.JOB_GLIDEIN_Cpus": '"$$(Cpus:0)"',
 }

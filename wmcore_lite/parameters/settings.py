@@ -1,11 +1,13 @@
 """The part of a queued job that can be steered, and the attributes that carry it."""
 
+from collections.abc import Callable
 from enum import Flag
 
 import msgspec
 
 from wmcore_lite.parameters import quoting
 from wmcore_lite.parameters.resources import Resources
+from wmcore_lite.parameters.transforms import Step
 
 
 class Aspect(Flag):
@@ -14,18 +16,23 @@ class Aspect(Flag):
     SITES = 1
     PRIORITY = 2
     RESOURCES = 4
+    ACCOUNTING_GROUP = 8
+    TRANSFORM = 16
 
 
 NO_ASPECT = Aspect(0)
-EVERY_ASPECT = ~NO_ASPECT
-_FIELDS = {Aspect.SITES: "sites", Aspect.PRIORITY: "priority", Aspect.RESOURCES: "resources"}
+_FIELDS = {aspect: str(aspect.name).lower() for aspect in Aspect}
 
 
 class Sites(msgspec.Struct, frozen=True, omit_defaults=True, cache_hash=True):
-    """Where a job may start: at one of `only`, or, if that is None, anywhere but at `never`."""
+    """Where a job may start: at one of `only`, or, if that is None, anywhere but at `never`.
+
+    `prefers_own` is for a job that was sent beyond its own sites.
+    """
 
     only: tuple[str, ...] | None = None
     never: tuple[str, ...] = ()
+    prefers_own: bool = False
 
     @property
     def nowhere(self) -> bool:
@@ -39,6 +46,8 @@ class Settings(msgspec.Struct, frozen=True, omit_defaults=True, cache_hash=True)
     sites: Sites
     priority: int
     resources: Resources
+    accounting_group: str | None = None
+    transform: tuple[Step, ...] = ()
 
     def differences(self, other: "Settings") -> Aspect:
         return Aspect(sum(a.value for a, name in _FIELDS.items() if getattr(self, name) != getattr(other, name)))
@@ -47,10 +56,17 @@ class Settings(msgspec.Struct, frozen=True, omit_defaults=True, cache_hash=True)
         return msgspec.structs.replace(self, **{_FIELDS[aspect]: getattr(other, _FIELDS[aspect]) for aspect in aspects})
 
 
-def steered_attributes(settings: Settings, aspects: Aspect) -> dict[str, str]:
+def steered_attributes(settings: Settings, aspects: Aspect, user: Callable[[], str]) -> dict[str, str]:
+    """`user` gives the name that HTCondor accounts jobs to within a group."""
     attributes = site_attributes(settings.sites) if Aspect.SITES in aspects else {}
     if Aspect.PRIORITY in aspects:
         attributes["JobPrio"] = str(settings.priority)
+    if Aspect.ACCOUNTING_GROUP in aspects:
+        group = settings.accounting_group
+        attributes |= {
+            "AcctGroup": quoting.string(group),
+            "AccountingGroup": quoting.string(group and f"{group}.{user()}"),
+        }
     return attributes | (resource_attributes(settings.resources) if Aspect.RESOURCES in aspects else {})
 
 
@@ -59,6 +75,7 @@ def site_attributes(sites: Sites) -> dict[str, str]:
     return {
         "DESIRED_Sites": quoting.string(None if sites.only is None else ",".join(sites.only)),
         "UNDESIRED_Sites": quoting.string_list(sites.never),
+        "WMLite_PrefersOwnSites": quoting.literal(sites.prefers_own),
     }
 
 

@@ -49,7 +49,7 @@ def _optional_attributes(description: Description) -> Description:
         if bound := description.get(command):
             attributes[name] = _cuda_version(bound) if command == "gpus_minimum_runtime" else bound
             conditions.append(f"{comparison} {name}")
-    if description["request_gpus"] != "0":
+    if description.get("request_gpus", "0") != "0":
         attributes["RequireGPUs"] = " && ".join(conditions) or "true"
     return attributes
 

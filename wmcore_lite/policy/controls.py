@@ -3,6 +3,9 @@
 import msgspec
 
 from wmcore_lite.config.schema import SiteLimits, SiteState
+from wmcore_lite.policy.rules import ManualEdit, Rules
+
+DOCUMENT = "document"
 
 
 class Stored(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -49,6 +52,15 @@ class Reach(Stored, frozen=True):
 
     sites: tuple[str, ...] | None = None
     ladder: dict[int, int] | None = None
+    classads: bool = True
+
+
+class Rest(Stored, frozen=True):
+    """A failing site's time out of use. `healthy_sites` are where jobs with no site list could go instead."""
+
+    until: float
+    healthy_sites: tuple[str, ...] = ()
+    active: bool = True
 
 
 class Controls(Stored, frozen=True):
@@ -61,3 +73,10 @@ class Controls(Stored, frozen=True):
     workflows: dict[str, WorkflowControl] = {}
     type_priorities: dict[str, int] = {}
     reaches: dict[str, Reach] = {}
+    rules: dict[str, Rules] = {}
+    edits: dict[str, ManualEdit] = {}
+    rests: dict[str, Rest] = {}
+
+    @property
+    def document(self) -> Rules:
+        return self.rules.get(DOCUMENT, Rules())

@@ -21,7 +21,7 @@ _STATES = {
 
 
 class Fate(msgspec.Struct, frozen=True):
-    """`profile` is set where the retry needs more than the job had."""
+    """`profile` is set where the retry needs more than the job had. `failed` is None if the job had no say."""
 
     state: State
     reason: str
@@ -29,21 +29,27 @@ class Fate(msgspec.Struct, frozen=True):
     spends_retry: bool = False
     cool_off: float = 0
     profile: Profile | None = None
+    failed: bool | None = None
 
 
 def fate_of(ending: Ending, profile: Profile, had: Resources, retries_spent: int, config: Config) -> Fate:
     if ending.verdict is not Verdict.RETRY:
-        return Fate(_STATES[ending.verdict], ending.reason, ending.code)
+        return Fate(
+            _STATES[ending.verdict],
+            ending.reason,
+            ending.code,
+            failed=False if ending.verdict is Verdict.SUCCEED else None,
+        )
     options = config.retry
     limit = config.task_types.get(profile.task.type, TaskTypeOptions()).max_retries
     limit = options.max_retries if limit is None else limit
     if profile.by_caller or retries_spent >= limit:
-        return Fate(State.FAILED, ending.reason, ending.code)
+        return Fate(State.FAILED, ending.reason, ending.code, failed=True)
     if ending.code in options.never_retry:
-        return Fate(State.FAILED, f"{ending.reason}; that code is never retried", ending.code)
+        return Fate(State.FAILED, f"{ending.reason}; that code is never retried", ending.code, failed=True)
     grown, growth = _grown(profile, had, ending.limit, options)
     reason = f"{ending.reason}; retry {retries_spent + 1} of {limit}{growth}"
-    return Fate(State.WAITING, reason, ending.code, True, cool_off(options, retries_spent), grown)
+    return Fate(State.WAITING, reason, ending.code, True, cool_off(options, retries_spent), grown, failed=True)
 
 
 def cool_off(options: RetryOptions, retries_spent: int) -> float:

@@ -60,37 +60,43 @@ def sites_in_force(config: Config, controls: Controls) -> dict[str, Site]:
 
 
 class Cause(Enum):
-    UNFIT = auto()
+    TOO_LARGE = auto()
+    NO_QUEUE = auto()
+    HELD = auto()
     STATE = auto()
     NO_SLOTS = auto()
 
 
 class Block(msgspec.Struct, frozen=True):
+    """`option` is the command-line option that would lift it."""
+
     site: Site
     cause: Cause
     reason: str
+    option: str | None = None
 
 
 def block_at(site: Site, task_type: str, resources: Resources, drain_exempt: Collection[str]) -> Block | None:
     """What keeps a job off a site's list. A site that is merely full stays on it."""
     if excess := _excess(resources, site.limits):
-        return Block(site, Cause.UNFIT, f"it needs {excess[0]}, and {site.name} allows {excess[1]}")
+        return Block(site, Cause.TOO_LARGE, f"it needs {excess[0]}, and {site.name} allows {excess[1]}", excess[2])
     if site.state is not SiteState.NORMAL and not (site.state is SiteState.DRAINING and task_type in drain_exempt):
         return Block(site, Cause.STATE, f"{site.name} is {site.state}")
     for slots, whose in ((site.limits, ""), (site.slots(task_type), f" for {task_type}")):
         if 0 in (slots.pending_slots, slots.running_slots):
             kind = "pending" if slots.pending_slots == 0 else "running"
-            return Block(site, Cause.NO_SLOTS, f"{site.name} has 0 {kind} slots{whose}")
+            option = f"--task-type {task_type} " if whose else ""
+            return Block(site, Cause.NO_SLOTS, f"{site.name} has 0 {kind} slots{whose}", f"{option}--{kind}-slots N")
     return None
 
 
-def _excess(resources: Resources, limits: SiteLimits) -> tuple[str, str] | None:
-    """(needed, allowed), unless some size of the job fits."""
+def _excess(resources: Resources, limits: SiteLimits) -> tuple[str, str, str] | None:
+    """(needed, allowed, the option that asks for no more), unless some size of the job fits."""
     least, most = (resources.min_cores, resources.max_cores) if resources.resizable else (resources.cores,) * 2
     if limits.max_cores and least > limits.max_cores:
-        return f"{least} cores", str(limits.max_cores)
+        return f"{least} cores", str(limits.max_cores), f"--cores {limits.max_cores}"
     if limits.max_memory and resources.memory_on(least) > limits.max_memory:
-        return f"{resources.memory_on(least):,} MB", f"{limits.max_memory:,} MB"
+        return f"{resources.memory_on(least):,} MB", f"{limits.max_memory:,} MB", f"--memory {limits.max_memory}"
     if not limits.max_wall_time:
         return None
     # The largest size that fits is the quickest.
@@ -98,5 +104,5 @@ def _excess(resources: Resources, limits: SiteLimits) -> tuple[str, str] | None:
     cores = next(size for size in sizes if not limits.max_memory or resources.memory_on(size) <= limits.max_memory)
     seconds = resources.wall_minutes_on(cores) * 60
     if seconds > limits.max_wall_time:
-        return f"{seconds / 3600:.4g} h", f"{limits.max_wall_time / 3600:.4g} h"
+        return f"{seconds / 3600:.4g} h", f"{limits.max_wall_time / 3600:.4g} h", f"--wall-time {limits.max_wall_time}"
     return None

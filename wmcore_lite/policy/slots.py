@@ -54,6 +54,20 @@ class Room:
         overflow = config.submit.overflow_fraction if outranks else 0
         return min(self.use[name, None].room(site.limits, overflow), of_type.room(site.slots(task_type), overflow))
 
+    def limit_at(self, name: str, task_type: str) -> tuple[str, str]:
+        """The limit that a full site has reached, in words, and the option that raises it."""
+        site = self._steering.site(name)
+        whole = self.use[name, None].room(site.limits, 0) <= 0
+        use, slots = (
+            (self.use[name, None], site.limits) if whole else (self.use[name, task_type], site.slots(task_type))
+        )
+        kind, option = ("", "") if whole else (f" {task_type}", f"--task-type {task_type} ")
+        if slots.pending_slots is not None and use.pending >= slots.pending_slots:
+            return f"{name} has {use.pending:,}{kind} pending of {slots.pending_slots:,}", f"{option}--pending-slots"
+        total = (slots.pending_slots or 0) + (slots.running_slots or 0)
+        words = f"{name} has {use.running:,}{kind} running and {use.pending:,} pending, of {total:,} in all"
+        return words, f"{option}--running-slots"
+
     def take(self, sites: tuple[str, ...], task_type: str, priority: int, job_id: int) -> str | None:
         """The site that the job will count against; None if all are full."""
         if (sites, task_type) not in self._unlimited:

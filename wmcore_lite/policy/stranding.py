@@ -26,7 +26,7 @@ def no_site_reason(blocks: Sequence[Block]) -> str:
 
 def doom_of(blocks: Sequence[Block], grace: float) -> Doom | None:
     """None for a job that waits without end: only the states of its own sites can fail it."""
-    usable = [block for block in blocks if block.cause is not Cause.UNFIT]
+    usable = [block for block in blocks if block.cause not in (Cause.TOO_LARGE, Cause.NO_QUEUE)]
     if not usable or any(block.cause is not Cause.STATE for block in usable):
         return None
     may_return = [block.site for block in usable if block.site.state is not SiteState.ABORTED]

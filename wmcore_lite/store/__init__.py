@@ -40,10 +40,10 @@ class Store:
         self.controls = StoredControls(db)
         self.backends = Backends(db)
         self.upkeep = Upkeep(db)
-        self.reports = Reports(db, self.tasks)
+        self.reports = Reports(db, self.tasks, self.profiles)
 
     def recall(self, key: str) -> Any:
         return self._db.value("SELECT value FROM meta WHERE key = ?", key)
 
-    def remember(self, key: str, value: str | float) -> None:
-        self._db.run("INSERT OR REPLACE INTO meta VALUES (?, ?)", key, value)
+    def remember(self, **values: str | float) -> None:
+        self._db.run_many("INSERT OR REPLACE INTO meta VALUES (?, ?)", values.items())

@@ -136,11 +136,11 @@ class Attempts:
     def close(self, endings: Sequence[tuple[LiveAttempt, Observation, Fate]], now: float) -> None:
         self._db.run_many(
             """UPDATE attempts SET ended_at = ?2, status = ?3, since = coalesce(?4, ?2), site = coalesce(?5, site),
-                   cores = coalesce(?6, cores), exit_code = coalesce(?7, exit_code), reason = ?8,
+                   cores = coalesce(?6, cores), exit_code = coalesce(?7, exit_code), reason = ?8, failed = ?9,
                    caller_notes = iif(ordered IS NULL, NULL, caller_notes)
                WHERE id = ?1""",
             (
-                (live.id, now, seen.status, seen.since, seen.site, seen.cores, seen.exit_code, fate.reason)
+                (live.id, now, seen.status, seen.since, seen.site, seen.cores, seen.exit_code, fate.reason, fate.failed)
                 for live, seen, fate in endings
             ),
         )
@@ -244,6 +244,13 @@ class Attempts:
                 )
                 reopened.add(receipt.token)
         return reopened
+
+    def of_jobs(self, job_ids: Iterable[int]) -> list[LiveAttempt]:
+        return read_live(self._db, f"job IN {LISTED}", as_json(list(job_ids)), index="one_live_attempt")
+
+    def count_ordered(self) -> int:
+        sql = "SELECT count(*) FROM attempts INDEXED BY attempts_ordered WHERE ended_at IS NULL AND ordered IS NOT NULL"
+        return int(self._db.value(sql))
 
     def in_doubt(self, backend: str) -> list[LiveAttempt]:
         return read_live(self._db, "backend = ? AND batch_id IS NULL", backend, index="attempts_in_doubt")

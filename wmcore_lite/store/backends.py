@@ -16,6 +16,8 @@ class BackendRecord(NamedTuple):
     answered_at: float | None
     problem: str | None
     problem_since: float | None
+    applied_version: int | None
+    full: str | None
 
 
 class Backends:
@@ -36,8 +38,8 @@ class Backends:
             self._db.run("DELETE FROM backends")
             for name, config in configs.items():
                 same = name in before and before[name].config == config
-                kept = before[name][2:] if same else (None,) * 5
-                self._db.run("INSERT INTO backends VALUES (?, ?, ?, ?, ?, ?, ?)", name, as_json(config), *kept)
+                kept = before[name][2:] if same else (None,) * 7
+                self._db.run("INSERT INTO backends VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", name, as_json(config), *kept)
 
     def save_cursor(self, name: str, cursor: str | None, compared_at: float | None) -> None:
         sql = "UPDATE backends SET cursor = ?, compared_at = coalesce(?, compared_at) WHERE name = ?"
@@ -46,10 +48,14 @@ class Backends:
     def ask_for_full_comparison(self, name: str) -> None:
         self._db.run("UPDATE backends SET compared_at = NULL WHERE name = ?", name)
 
-    def save_health(self, name: str, problem: str | None, now: float) -> None:
+    def save_health(self, name: str, problem: str | None, applied_version: int | None, now: float) -> None:
         self._db.run(
             """UPDATE backends SET problem = ?2, answered_at = iif(?2 IS NULL, ?3, answered_at),
-                   problem_since = iif(?2 IS NULL, NULL, coalesce(problem_since, ?3))
+                   problem_since = iif(?2 IS NULL, NULL, coalesce(problem_since, ?3)),
+                   applied_version = coalesce(?4, applied_version)
                WHERE name = ?1""",
-            *(name, problem, now),
+            *(name, problem, now, applied_version),
         )
+
+    def save_full(self, name: str, reason: str | None) -> None:
+        self._db.run("UPDATE backends SET full = ?2 WHERE name = ?1 AND full IS NOT ?2", name, reason)

@@ -7,7 +7,7 @@ import msgspec
 from wmcore_lite.policy.controls import Controls
 from wmcore_lite.store.database import Database, as_json
 
-Kind = Literal["sites", "feed", "site_changes", "workflows", "type_priorities", "reaches"]
+Kind = Literal["sites", "feed", "site_changes", "workflows", "type_priorities", "reaches", "rules", "edits", "rests"]
 
 
 class Action(NamedTuple):
@@ -15,7 +15,8 @@ class Action(NamedTuple):
     user: str
     command: str
     reason: str | None
-    jobs: int
+    jobs: int | None
+    version: int
 
 
 class StoredControls:
@@ -53,7 +54,8 @@ class StoredControls:
         return self.version()
 
     def log(self, action: Action) -> None:
-        self._db.run("INSERT INTO actions VALUES (?, ?, ?, ?, ?)", *action)
+        self._db.run("INSERT INTO actions VALUES (?, ?, ?, ?, ?, ?)", *action)
 
-    def actions(self) -> list[Action]:
-        return list(map(Action._make, self._db.rows("SELECT * FROM actions ORDER BY rowid")))
+    def actions(self, after: int = 0) -> list[Action]:
+        """Those that made a version of the controls above that one."""
+        return list(map(Action._make, self._db.rows("SELECT * FROM actions WHERE version > ? ORDER BY version", after)))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from wmcore_lite.parameters.settings import EVERY_ASPECT, Sites
+from wmcore_lite.parameters.settings import Sites
 from wmcore_lite.plugin import Attempt, Status
 from wmcore_lite.store.attempts import STATUSES, LiveAttempt, attempt_id, read_live
 from wmcore_lite.store.database import LISTED, Database, as_json
@@ -57,9 +57,9 @@ class Groups:
         )
         return [Attempt(token=t, job_id=j, created_at=c, batch_id=b, status=group.status) for t, j, c, b in rows]
 
-    def doubt(self, tokens: Iterable[str]) -> None:
+    def doubt(self, tokens: Iterable[str], aspects: int) -> None:
         sql = f"UPDATE attempts SET unsure = ? WHERE id IN {LISTED}"
-        self._db.run(sql, EVERY_ASPECT.value, as_json(list(map(attempt_id, tokens))))
+        self._db.run(sql, aspects, as_json(list(map(attempt_id, tokens))))
 
     def confirm_edit(self, attempts: Iterable[Attempt], settings: int, aspects: int) -> None:
         self._db.run(

@@ -126,15 +126,12 @@ class Jobs:
         sql = "SELECT id FROM jobs INDEXED BY jobs_ready WHERE ready AND profile = ? AND added_at <= ?"
         return self._db.column(sql, profile, added_before)
 
-    def count_ready(self, profile: int) -> int:
-        return int(
-            self._db.value("SELECT count(*) FROM jobs INDEXED BY jobs_ready WHERE ready AND profile = ?", profile)
-        )
+    def any_cooling(self) -> bool:
+        return bool(self._db.value("SELECT 1 FROM jobs WHERE not_before IS NOT NULL LIMIT 1"))
 
-    def cooling(self) -> dict[int, int]:
-        """How many jobs of each profile wait out a cool-off."""
-        sql = "SELECT profile, count(*) FROM jobs INDEXED BY jobs_cooling WHERE not_before IS NOT NULL GROUP BY profile"
-        return dict(self._db.rows(sql))
+    def skip_cool_offs(self, ids: Iterable[int]) -> list[int]:
+        sql = f"UPDATE jobs SET ready = 1, not_before = NULL WHERE id IN {LISTED} AND not_before > 0 RETURNING id"
+        return self._db.column(sql, as_json(list(ids)))
 
     def end_cool_offs(self, now: float) -> None:
         if self._db.value("SELECT min(not_before) <= ? FROM jobs WHERE not_before IS NOT NULL", now):

@@ -11,9 +11,12 @@ _FIRST_SCHEMA = (
     "CREATE TABLE meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID",
     """CREATE TABLE backends (
         name TEXT PRIMARY KEY, config TEXT NOT NULL, cursor TEXT, compared_at REAL,
-        answered_at REAL, problem TEXT, problem_since REAL)""",
+        answered_at REAL, problem TEXT, problem_since REAL, applied_version INTEGER, full TEXT)""",
     "CREATE TABLE controls (kind TEXT, name TEXT, value TEXT NOT NULL, PRIMARY KEY (kind, name)) WITHOUT ROWID",
-    "CREATE TABLE actions (at REAL NOT NULL, user TEXT NOT NULL, command TEXT NOT NULL, reason TEXT, jobs INTEGER)",
+    """CREATE TABLE actions (
+        at REAL NOT NULL, user TEXT NOT NULL, command TEXT NOT NULL, reason TEXT, jobs INTEGER,
+        version INTEGER NOT NULL)""",
+    "CREATE INDEX actions_by_version ON actions (version)",
     "CREATE TABLE named_sites (name TEXT PRIMARY KEY) WITHOUT ROWID",  # '*' for a job that may run anywhere
     # Values that many jobs share are stored once, as JSON.
     "CREATE TABLE tasks (id INTEGER PRIMARY KEY AUTOINCREMENT, value TEXT NOT NULL UNIQUE)",
@@ -68,6 +71,7 @@ _FIRST_SCHEMA = (
         absent_since REAL,
         ordered TEXT,  -- the ending that we are removing it for
         caller_notes TEXT,
+        failed INTEGER,  -- null unless it ended by its own success or failure
         ended_at REAL)""",
     "CREATE UNIQUE INDEX one_live_attempt ON attempts (job) WHERE ended_at IS NULL",
     "CREATE INDEX attempts_by_job ON attempts (job)",
@@ -75,6 +79,7 @@ _FIRST_SCHEMA = (
     "CREATE INDEX attempts_in_doubt ON attempts (backend) WHERE ended_at IS NULL AND batch_id IS NULL",
     "CREATE INDEX attempts_ordered ON attempts (backend) WHERE ended_at IS NULL AND ordered IS NOT NULL",
     "CREATE INDEX attempts_absent ON attempts (backend) WHERE ended_at IS NULL AND absent_since IS NOT NULL",
+    "CREATE INDEX attempts_by_site ON attempts (site, ended_at, failed) WHERE failed IS NOT NULL",
     """CREATE TABLE events (
         id INTEGER PRIMARY KEY AUTOINCREMENT, at REAL NOT NULL, job INTEGER NOT NULL, state TEXT NOT NULL,
         attempt INTEGER, site TEXT, error_code INTEGER, reason TEXT)""",
@@ -82,9 +87,11 @@ _FIRST_SCHEMA = (
     """CREATE TABLE tallies (
         state TEXT, task INTEGER, backend TEXT, site TEXT, jobs INTEGER NOT NULL,
         PRIMARY KEY (state, task, backend, site)) WITHOUT ROWID""",
+    "CREATE TABLE demand (profile INTEGER PRIMARY KEY, unstarted INTEGER NOT NULL, started INTEGER NOT NULL)",
     # Triggers, so that no statement can change a job and forget its event or its count.
     """CREATE TRIGGER job_added AFTER INSERT ON jobs BEGIN
         INSERT INTO events (at, job, state, reason) VALUES (new.changed_at, new.id, new.state, 'Added');
+        INSERT INTO demand VALUES (new.profile, 1, 0) ON CONFLICT DO UPDATE SET unstarted = unstarted + 1;
         INSERT INTO tallies VALUES (new.state, new.task, new.backend, new.site, 1)
             ON CONFLICT DO UPDATE SET jobs = jobs + 1;
     END""",
@@ -101,6 +108,15 @@ _FIRST_SCHEMA = (
             WHERE state = old.state AND task = old.task AND backend = old.backend AND site = old.site;
         INSERT INTO tallies VALUES (new.state, new.task, new.backend, new.site, 1)
             ON CONFLICT DO UPDATE SET jobs = jobs + 1;
+    END""",
+    """CREATE TRIGGER demand_changed AFTER UPDATE OF state, profile ON jobs
+    WHEN new.profile != old.profile OR (new.state != old.state AND NOT (
+        new.state IN ('waiting', 'pending') AND old.state IN ('waiting', 'pending'))) BEGIN
+        INSERT INTO demand VALUES (new.profile, new.state IN ('waiting', 'pending'), new.state = 'running')
+            ON CONFLICT DO UPDATE SET unstarted = unstarted + excluded.unstarted, started = started + excluded.started;
+        UPDATE demand SET unstarted = unstarted - (old.state IN ('waiting', 'pending')),
+            started = started - (old.state = 'running') WHERE profile = old.profile;
+        DELETE FROM demand WHERE profile IN (old.profile, new.profile) AND unstarted = 0 AND started = 0;
     END""",
     """CREATE TRIGGER job_deleted AFTER DELETE ON jobs BEGIN
         UPDATE tallies SET jobs = jobs - 1

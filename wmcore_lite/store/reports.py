@@ -1,10 +1,11 @@
 """Read-only views."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from wmcore_lite.jobs.states import State
-from wmcore_lite.policy.profile import Task
+from wmcore_lite.policy.profile import Profile, Task
 from wmcore_lite.store.database import LISTED, Database, as_json
 from wmcore_lite.store.shared import SharedValues
 
@@ -46,6 +47,7 @@ class JobRow(NamedTuple):
     exit_code: int | None
     caller_notes: str | None
     ended_at: float | None
+    by_person: bool | None
 
 
 class Event(NamedTuple):
@@ -59,12 +61,13 @@ class Event(NamedTuple):
 
 _JOB_COLUMNS = """jobs.id, jobs.profile, state, changed_at, ready, not_before, jobs.site, jobs.retry_count, attempts,
     error_code, jobs.reason, live.ordered, live.absent_since, a.id, a.retry_count, a.backend, a.batch_id, a.status,
-    a.since, a.site, a.cores, a.exit_code, a.caller_notes, a.ended_at"""
+    a.since, a.site, a.cores, a.exit_code, a.caller_notes, a.ended_at, a.by_person"""
 _WITH_LIVE = "LEFT JOIN attempts live ON live.job = jobs.id AND live.ended_at IS NULL"
 
 
 class Reports:
-    def __init__(self, db: Database, tasks: SharedValues[Task]) -> None:
+    def __init__(self, db: Database, tasks: SharedValues[Task], profiles: SharedValues[Profile]) -> None:
+        self._profiles = profiles
         self._db = db
         self._tasks = tasks
 
@@ -76,6 +79,55 @@ class Reports:
     def counts(self) -> dict[State, int]:
         found = dict(self._db.rows("SELECT state, sum(jobs) FROM tallies GROUP BY state"))
         return {state: found.get(state, 0) for state in State}
+
+    def demand(self) -> list[tuple[Profile, int, int]]:
+        """Each profile that has active jobs, with how many have not started and how many have."""
+        rows = self._db.rows("SELECT * FROM demand")
+        profiles = self._profiles.get(row[0] for row in rows)
+        return [(profiles[number], unstarted, started) for number, unstarted, started in rows if number in profiles]
+
+    def sites_with_outcomes(self) -> list[str]:
+        # One index seek for each site.
+        return self._db.column(
+            """WITH RECURSIVE found(site) AS (
+                   SELECT '' UNION ALL
+                   SELECT (SELECT min(site) FROM attempts WHERE failed IS NOT NULL AND site > found.site)
+                   FROM found WHERE site IS NOT NULL)
+               SELECT site FROM found WHERE site != ''"""
+        )
+
+    def outcomes_at(self, site: str, since: float, most: int) -> tuple[int, int]:
+        """(failed, ended), of the site's latest attempts."""
+        ((failed, ended),) = self._db.rows(
+            """SELECT total(failed), count(*) FROM (
+                   SELECT failed FROM attempts WHERE failed IS NOT NULL AND site = ? AND ended_at > ?
+                   ORDER BY ended_at DESC LIMIT ?)""",
+            *(site, since, most),
+        )
+        return int(failed), ended
+
+    def failures(self) -> list[tuple[int, str | None, int]]:
+        """(error code, site, how often), retried failures too."""
+        return self._db.rows(
+            """SELECT error_code, site, count(*) FROM events
+               WHERE error_code IS NOT NULL AND state != 'killed' GROUP BY error_code, site"""
+        )
+
+    def state_changes(self, steps: int) -> tuple[float, float, dict[int, Counter[str]]]:
+        """(start, seconds in a step, the change in each state's count by step), over all the events."""
+        ((start, end),) = self._db.rows("SELECT coalesce(min(at), 0), coalesce(max(at), 0) FROM events")
+        width, changes = max(end - start, 1) / steps, defaultdict[int, Counter[str]](Counter)
+        for step, before, after, count in self._db.rows(
+            """SELECT step, before, state, count(*) FROM (
+                   SELECT cast(round((at - ?) / ?) AS INTEGER) AS step, state,
+                       lag(state) OVER (PARTITION BY job ORDER BY id) AS before FROM events)
+               GROUP BY step, before, state""",
+            *(start, width),
+        ):
+            changes[step][after] += count
+            if before:
+                changes[step][before] -= count
+        return start, width, changes
 
     def counted_sites(self) -> list[str]:
         return self._db.column("SELECT DISTINCT site FROM tallies WHERE site != ''")

@@ -7,6 +7,8 @@ from wmcore_lite.store.database import LISTED, Database, as_json
 from wmcore_lite.store.jobs import NO_LIVE_ATTEMPT
 
 _TRUE_TALLIES = "SELECT state, task, backend, site, count(*) FROM jobs GROUP BY state, task, backend, site"
+_TRUE_DEMAND = """SELECT profile, sum(state != 'running'), sum(state = 'running') FROM jobs
+    WHERE state IN ('waiting', 'pending', 'running') GROUP BY profile"""
 _ENDED = "state IN ('succeeded', 'failed', 'killed')"
 
 
@@ -45,11 +47,14 @@ RULES = (
                 WHERE {_DISOWNED}""",
         ),
     ),
-    Rule(
-        "of the counts behind `status` are wrong",
-        f"""SELECT * FROM ({_TRUE_TALLIES} EXCEPT SELECT * FROM tallies)
-            UNION ALL SELECT * FROM (SELECT * FROM tallies EXCEPT {_TRUE_TALLIES})""",
-        ("DELETE FROM tallies", f"INSERT INTO tallies {_TRUE_TALLIES}"),
+    *(
+        Rule(
+            f"of the counts behind `status` are wrong, by {by}",
+            f"""SELECT * FROM ({truth} EXCEPT SELECT * FROM {table})
+                UNION ALL SELECT * FROM (SELECT * FROM {table} EXCEPT {truth})""",
+            (f"DELETE FROM {table}", f"INSERT INTO {table} {truth}"),
+        )
+        for table, truth, by in (("tallies", _TRUE_TALLIES, "state"), ("demand", _TRUE_DEMAND, "profile"))
     ),
 )
 

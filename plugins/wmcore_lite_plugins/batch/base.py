@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import msgspec
 
 from wmcore_lite.errors import SchedulerError
-from wmcore_lite.parameters.settings import EVERY_ASPECT, Aspect, Sites
+from wmcore_lite.parameters.settings import Aspect, Sites
 from wmcore_lite.plugin import (
     Attempt,
     Edit,
@@ -46,7 +46,7 @@ class _Cursor(msgspec.Struct):
 class BatchPlugin(Plugin):
     options_type: ClassVar[type[msgspec.Struct]] = BatchOptions
     dialect_type: ClassVar[type[Dialect]]
-    edits = EVERY_ASPECT
+    edits = Aspect.SITES | Aspect.PRIORITY | Aspect.RESOURCES
 
     def __init_subclass__(cls) -> None:
         cls.priority_levels = cls.dialect_type.priority_levels

@@ -137,4 +137,5 @@ class SlurmPlugin(BatchPlugin):
     """Slurm, through sbatch, squeue and scontrol."""
 
     options_type = SlurmOptions
+    release_command = "scontrol release"
     dialect_type = Slurm

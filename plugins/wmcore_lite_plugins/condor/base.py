@@ -2,18 +2,20 @@
 
 import abc
 import getpass
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple
 
 import classad2
+import htcondor2
 
 from wmcore_lite.clock import Clock
 from wmcore_lite.parameters.description import Description, describe
-from wmcore_lite.parameters.settings import EVERY_ASPECT, Aspect
+from wmcore_lite.parameters.settings import Aspect
 from wmcore_lite.plugin import (
     Attempt,
     Edit,
     Observation,
+    Obstacle,
     Plugin,
     PluginContext,
     Receipt,
@@ -22,14 +24,12 @@ from wmcore_lite.plugin import (
     TrackResult,
     Unedited,
 )
-from wmcore_lite_plugins.condor import ads
+from wmcore_lite_plugins.condor import ads, matching
 from wmcore_lite_plugins.condor.changing import Changer
 from wmcore_lite_plugins.condor.factories import Factories
 from wmcore_lite_plugins.condor.looking import Looker
-from wmcore_lite_plugins.condor.schedd import ScheddClient
+from wmcore_lite_plugins.condor.schedd import ScheddClient, translated
 from wmcore_lite_plugins.condor.submitting import Submitter
-
-MATCHES_NO_MACHINE = "It matches no machine"
 
 
 class ScheddLimits(NamedTuple):
@@ -56,7 +56,9 @@ class PoolClock(Clock):
 
 
 class CondorPlugin(Plugin):
-    edits = EVERY_ASPECT
+    uses_classads = True
+    release_command: ClassVar[str | None] = "condor_release"
+    edits = ~Aspect.TRANSFORM
     # An evicted job must not start again at a drained site. New resources could get a running one stopped.
     edits_started = Aspect.SITES | Aspect.PRIORITY
     history_rotates = True
@@ -66,7 +68,9 @@ class CondorPlugin(Plugin):
         self.client = ScheddClient(self.connect, lambda seconds: self.clock.back_off(seconds))
         self._looker = Looker(self.client, context.store_id)
         self._known_owner: str | None = None
-        self._changer = Changer(self.client, context.store_id)
+        self._changer = Changer(
+            self.client, context.store_id, lambda: context.submit.accounting_group_user or self._owner()
+        )
 
     @abc.abstractmethod
     def connect(self) -> Any:
@@ -74,6 +78,15 @@ class CondorPlugin(Plugin):
 
     @abc.abstractmethod
     def limits(self) -> ScheddLimits: ...
+
+    @abc.abstractmethod
+    def collector(self) -> Any:
+        """An htcondor2.Collector, or something that stands for one."""
+
+    def explain(self, attempts: Sequence[Attempt]) -> Mapping[str, Obstacle]:
+        with translated("reading the machines"):
+            slots = self.collector().query(htcondor2.AdType.Startd, "DynamicSlot =!= true")
+        return matching.explain(self.client, ads.ours(self.context.store_id), attempts, slots)
 
     def description(self, submission: Submission) -> Description:
         context = self.context
@@ -104,7 +117,10 @@ class CondorPlugin(Plugin):
 
     def updateJobInformation(self, edits: Sequence[Edit]) -> Iterable[Unedited]:
         factories = Factories.unfinished(self.client, ads.ours(self.context.store_id))
-        return map(Unedited, self._changer.edit(edits, factories))
+        # A transform may have set these very attributes, or others from them.
+        anew = [edit for edit in edits if edit.settings.transform and Aspect.RESOURCES in edit.aspects]
+        yield from (Unedited(attempt.token, resubmit=True) for edit in anew for attempt in edit.attempts)
+        yield from map(Unedited, self._changer.edit([edit for edit in edits if edit not in anew], factories))
 
     def differing(self, expected: Sequence[Edit]) -> Iterable[str]:
         return self._changer.differing(expected)
@@ -116,11 +132,11 @@ class CondorPlugin(Plugin):
         if active >= allowed:
             return 0
         # The schedd's own count has this user's other jobs, but not those that it has yet to list.
-        return allowed - max(active, int(self.client.summary(f"Owner == {self._owner()}")["Jobs"]))
+        return allowed - max(active, int(self.client.summary(f"Owner == {classad2.quote(self._owner())}")["Jobs"]))
 
     def _owner(self) -> str:
         """The schedd may know us by another name than this host does, which one of our jobs can tell."""
         if self._known_owner is None:
             for ad in self.client.query(ads.ours(self.context.store_id), ["Owner"], limit=1):
                 self._known_owner = ads.text(ad, "Owner")
-        return str(classad2.quote(self._known_owner or getpass.getuser()))
+        return self._known_owner or getpass.getuser()

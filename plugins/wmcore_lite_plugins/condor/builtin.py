@@ -9,7 +9,8 @@ import msgspec
 from wmcore_lite.clock import Clock
 from wmcore_lite.plugin import Attempt, Obstacle, Receipt, Submission, TrackRequest, TrackResult
 from wmcore_lite.shim import Pool
-from wmcore_lite_plugins.condor.base import MATCHES_NO_MACHINE, CondorPlugin, PoolClock, ScheddLimits
+from wmcore_lite_plugins.condor.base import CondorPlugin, PoolClock, ScheddLimits
+from wmcore_lite_plugins.condor.matching import BUSY
 from wmcore_lite_plugins.condor.schedd import translated
 
 Positive = Annotated[int, msgspec.Meta(ge=1, le=10**12)]
@@ -54,6 +55,7 @@ class BuiltinPlugin(CondorPlugin):
     options_type: ClassVar[type[msgspec.Struct]] = BuiltinOptions
     executes: ClassVar[bool]
     history_rotates = False
+    release_command = None
 
     @functools.cached_property
     def pool(self) -> Pool:
@@ -107,8 +109,13 @@ class BuiltinPlugin(CondorPlugin):
         return super().track(request)
 
     def explain(self, attempts: Sequence[Attempt]) -> Mapping[str, Obstacle]:
+        """Machines that are made to a job's measure have no ads, so the pool says which jobs to look into."""
         unmatched = self.pool.unmatched()
-        return {a.token: Obstacle(MATCHES_NO_MACHINE, lasting=True) for a in attempts if a.batch_id in unmatched}
+        busy = {attempt.token: BUSY for attempt in attempts if attempt.batch_id not in unmatched}
+        return busy | dict(super().explain([attempt for attempt in attempts if attempt.token not in busy]))
+
+    def collector(self) -> Any:
+        return self.pool.collector()
 
     def close(self) -> None:
         if "pool" in vars(self):

@@ -2,10 +2,10 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from wmcore_lite.batches import batches
-from wmcore_lite.parameters.settings import STEERED_ATTRIBUTES, steered_attributes
+from wmcore_lite.parameters.settings import STEERED_ATTRIBUTES, Aspect, steered_attributes
 from wmcore_lite.plugin import Attempt, Edit
 from wmcore_lite_plugins.condor import ads, constraints
 from wmcore_lite_plugins.condor.factories import Factories
@@ -16,7 +16,8 @@ ROUNDS = 4
 
 
 class Changer:
-    def __init__(self, client: ScheddClient, store_id: str) -> None:
+    def __init__(self, client: ScheddClient, store_id: str, user: Callable[[], str]) -> None:
+        self._user = user
         self._client = client
         self._ours = ads.ours(store_id)
 
@@ -26,8 +27,8 @@ class Changer:
         missed = {attempt.token for edit in edits for attempt in edit.attempts if factories.will_make(attempt)}
         by_value: dict[tuple[str, str], list[Attempt]] = defaultdict(list)
         for edit in edits:
-            before = steered_attributes(edit.before, edit.aspects) if edit.before else {}
-            for name, value in steered_attributes(edit.settings, edit.aspects).items():
+            before = steered_attributes(edit.before, edit.aspects, self._user) if edit.before else {}
+            for name, value in steered_attributes(edit.settings, edit.aspects, self._user).items():
                 if before.get(name) != value:
                     by_value[name, value] += (attempt for attempt in edit.attempts if attempt.token not in missed)
         listed: set[str] | None = None
@@ -47,10 +48,13 @@ class Changer:
 
     def differing(self, expected: Sequence[Edit]) -> Iterator[str]:
         wanted: dict[str, dict[str, str]] = {}
-        for edit in expected:
-            attributes = steered_attributes(edit.settings, edit.aspects)
+        for edit in (each for each in expected if not each.settings.transform):
+            aspects = edit.aspects if edit.settings.accounting_group else edit.aspects & ~Aspect.ACCOUNTING_GROUP
+            attributes = steered_attributes(edit.settings, aspects, self._user)
             wanted |= dict.fromkeys((attempt.token for attempt in edit.attempts), attributes)
-        for ad in self._client.query(self._ours, [ads.TOKEN, "JobPrio", *STEERED_ATTRIBUTES]):
+        for ad in self._client.query(
+            self._ours, [ads.TOKEN, "JobPrio", "AcctGroup", "AccountingGroup", *STEERED_ATTRIBUTES]
+        ):
             if any(ads.literal(ad, name) != value for name, value in wanted.get(ad[ads.TOKEN], {}).items()):
                 yield ad[ads.TOKEN]
 

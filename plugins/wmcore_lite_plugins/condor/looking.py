@@ -77,9 +77,13 @@ class Looker:
         departed = self._departed(missing, 0)
         yield from (seen for seen in departed if seen.status is not Status.ABSENT)
         absent = [attempt for attempt, seen in zip(missing, departed, strict=True) if seen.status is Status.ABSENT]
-        if absent and not may_be_unlisted:
-            certain = not history_rotates or self._remembers(min(attempt.created_at for attempt in absent), now)
-            yield from (Observation(token=a.token, status=Status.ABSENT if certain else Status.UNKNOWN) for a in absent)
+        if may_be_unlisted:
+            return
+        certain = {at: not history_rotates or self._remembers(at, now) for at in {each.created_at for each in absent}}
+        for attempt in absent:
+            yield Observation(
+                token=attempt.token, status=Status.ABSENT if certain[attempt.created_at] else Status.UNKNOWN
+            )
 
     def _remembers(self, moment: float, now: float) -> bool:
         """Whether the history would still hold a job that left the queue after that moment."""

@@ -1,37 +1,123 @@
-"""Whether a job could match any machine, were that machine empty."""
+"""Why idle jobs do not start: the clause of Requirements that no machine meets, were that machine empty."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+import classad2
+
+from wmcore_lite.clauses import conjuncts
 from wmcore_lite.parameters.settings import STEERED_ATTRIBUTES
-from wmcore_lite_plugins.condor import ads
+from wmcore_lite.plugin import Attempt, Obstacle
+from wmcore_lite_plugins.condor import ads, constraints
 from wmcore_lite_plugins.condor.schedd import Ad, ScheddClient
+
+NO_MATCH = "It matches no machine"
+BUSY = Obstacle("It waits its turn for the machines that suit it")
+MOST_NAMED = 3
 
 _SIGNIFICANT = (
     *(*STEERED_ATTRIBUTES, "Requirements", "RequestDisk", "RequestGPUs", "REQUIRED_ARCH", "REQUIRED_OS"),
     *("DESIRED_GPUMemoryMB", "DESIRED_GPUMinimumCapability", "DESIRED_GPUMaximumCapability", "DESIRED_GPURuntime"),
     "WMAgent_SubTaskName",
 )
+_OWN = (ads.TOKEN, "ClusterId", "ProcId", "ServerTime")
+# The machine's attribute: its unit, and the option that changes the job's need.
+_AMOUNTS = {
+    "Memory": ("MB", "--memory"),
+    "Cpus": ("cores", "--cores"),
+    "Disk": ("KB of disk", None),
+    "GPUs": ("GPUs", None),
+}
 
 
-def emptied(machine: Ad) -> Ad:
+def explain(client: ScheddClient, ours: str, attempts: Sequence[Attempt], slots: Sequence[Ad]) -> dict[str, Obstacle]:
+    machines, obstacles = [_emptied(slot) for slot in slots], dict[str, Obstacle]()
+    for job, tokens in _look_alikes(client, ours, attempts):
+        obstacles |= dict.fromkeys(tokens, _obstacle(job, machines))
+    return obstacles
+
+
+def _emptied(machine: Ad) -> Ad:
     if machine.get("PartitionableSlot") is True:
-        for resource in ("Cpus", "Memory", "Disk", "GPUs"):
+        for resource in _AMOUNTS:
             if (total := ads.number(machine, f"TotalSlot{resource}")) is not None:
                 machine[resource] = total
+    if machine.get("Draining") is True:
+        machine["Requirements"] = classad2.ExprTree("START")
     return machine
 
 
-def idle_look_alikes(client: ScheddClient, store_id: str) -> Iterator[tuple[Ad, list[str]]]:
+def _look_alikes(client: ScheddClient, ours: str, attempts: Sequence[Attempt]) -> Iterator[tuple[Ad, list[str]]]:
     """One whole ad for each kind of idle job, with the tokens of all of that kind."""
-    kinds: dict[tuple[str, ...], list[Ad]] = defaultdict(list)
-    idle = f"{ads.ours(store_id)} && JobStatus == {ads.IDLE}"
-    for ad in client.query(idle, [ads.TOKEN, "ClusterId", "ProcId", *_SIGNIFICANT]):
-        kinds[tuple(repr(ad.get(name)) for name in _SIGNIFICANT)].append(ad)
-    for first, *others in kinds.values():
-        for whole in client.query(f"ClusterId == {first['ClusterId']} && ProcId == {first['ProcId']}", []):
-            yield whole, [ad[ads.TOKEN] for ad in (first, *others)]
+    kinds: dict[str, list[str]] = defaultdict(list)
+    samples: dict[tuple[int, int], str] = {}
+    for chosen in constraints.among_jobs(map(ads.cluster_and_proc, attempts)):
+        for ad in client.query(f"{chosen} && JobStatus == {ads.IDLE} && {ours}", [*_OWN, *_SIGNIFICANT]):
+            token, cluster, proc, _ = (ad.pop(name, None) for name in _OWN)
+            if not kinds[kind := repr(ad)]:
+                samples[cluster, proc] = kind
+            kinds[kind].append(token)
+    for chosen in constraints.among_jobs(samples):
+        for whole in client.query(chosen, []):
+            yield whole, kinds[samples[whole["ClusterId"], whole["ProcId"]]]
 
 
-def matches_none(job: Ad, machines: Sequence[Ad]) -> bool:
-    return not any(job.symmetricMatch(machine) for machine in machines)
+def _obstacle(job: Ad, machines: Sequence[Ad]) -> Obstacle:
+    if not machines:
+        return Obstacle(f"{NO_MATCH}: the pool has none", lasting=True)
+    for clause in conjuncts(repr(job.lookup("Requirements"))):
+        expression = classad2.ExprTree(clause)
+        meeting = [machine for machine in machines if _is_true(expression.eval(job, machine))]
+        if not meeting:
+            reason, option = _unmet(clause, job, machines)
+            return Obstacle(f"{NO_MATCH}: {reason}", lasting=True, option=option)
+        machines = meeting
+    # `matches` evaluates the Requirements of its argument.
+    if not (willing := [machine for machine in machines if job.matches(machine)]):
+        return Obstacle(
+            f"{NO_MATCH}: those that would do refuse it, by START = {machines[0].get('Start')!r}", lasting=True
+        )
+    if all(slot.get("Offline") is True or slot.get("State") in ("Drained", "Owner") for slot in willing):
+        return Obstacle("Every machine that suits it is drained, offline or with its owner")
+    return BUSY
+
+
+def _is_true(value: object) -> bool:
+    return type(value) in (bool, int, float) and bool(value)
+
+
+def _unmet(clause: str, job: Ad, machines: Sequence[Ad]) -> tuple[str, str | None]:
+    if "DESIRED_Sites" in clause:
+        sites = (ads.text(job, "DESIRED_Sites") or "").split(",")
+        return f"the pool has none at {_some(sites) or 'a site that it may use'}", "--sites SITES"
+    if "REQUIRED_ARCH" in clause:
+        return f"it needs {job.get('REQUIRED_ARCH')}; those at its sites are {_offers(machines, 'Arch')}", None
+    if amount := re.search(rf"TARGET\.({'|'.join(_AMOUNTS)}) >= Request", clause):
+        name, (unit, option) = amount[1], _AMOUNTS[amount[1]]
+        best = max(machines, key=lambda machine: ads.number(machine, name) or 0)
+        needed, has = classad2.ExprTree(f"MY.Request{name}").eval(job, best), ads.number(best, name) or 0
+        site = ads.text(best, "GLIDEIN_CMSSite")
+        if type(needed) in (int, float):
+            largest = f"the largest slot{f' at {site}' if site else ''} has {has:,}"
+            return f"it needs {needed:,.0f} {unit}; {largest}", option and f"{option} {has}"
+    if "AvailableGPUs" in clause:
+        return f"it needs a GPU with {job.get('RequireGPUs')!r}; those at its sites have {_gpus(machines)}", None
+    asked = dict.fromkeys(re.findall(r"TARGET\.(\w+)", clause, re.IGNORECASE))
+    offers = "".join(f"; their {name} is {_offers(machines, name)}" for name in list(asked)[:MOST_NAMED])
+    return f"none at its sites meets {clause}{offers}", None
+
+
+def _gpus(machines: Sequence[Ad]) -> str:
+    with_gpus = [machine for machine in machines if ads.number(machine, "GPUs")]
+    if not with_gpus:
+        return "none"
+    return f"capability {_offers(with_gpus, 'GPUs_Capability')} and {_offers(with_gpus, 'GPUs_GlobalMemoryMb')} MB"
+
+
+def _offers(machines: Sequence[Ad], name: str) -> str:
+    return _some(sorted({str(machine.get(name, "undefined")) for machine in machines}))
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:MOST_NAMED]) + (f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else "")

@@ -2,7 +2,6 @@
 
 import logging
 import sys
-from collections.abc import Mapping, Sequence
 from typing import Any
 
 import htcondor2
@@ -10,9 +9,8 @@ import msgspec
 
 from wmcore_lite.clock import Clock
 from wmcore_lite.errors import SchedulerError
-from wmcore_lite.plugin import Attempt, Obstacle, PluginContext
-from wmcore_lite_plugins.condor import matching
-from wmcore_lite_plugins.condor.base import MATCHES_NO_MACHINE, CondorPlugin, PoolClock, ScheddLimits
+from wmcore_lite.plugin import PluginContext
+from wmcore_lite_plugins.condor.base import CondorPlugin, PoolClock, ScheddLimits
 from wmcore_lite_plugins.condor.schedd import Ad, translated
 
 log = logging.getLogger(__name__)
@@ -53,12 +51,12 @@ class HTCondorPlugin(CondorPlugin):
     def runs_payloads(self) -> bool:
         return _fake_pool() is None
 
-    def _collector(self) -> Any:
+    def collector(self) -> Any:
         return htcondor2.Collector(self._options.collector) if self._options.collector else htcondor2.Collector()
 
     def _locate(self) -> Ad:
         name = self._options.schedd
-        location = self._collector().locate(htcondor2.DaemonType.Schedd, *([name] if name else []))
+        location = self.collector().locate(htcondor2.DaemonType.Schedd, *([name] if name else []))
         if location is None:
             raise SchedulerError(f"the collector knows no schedd named {name}")
         return location
@@ -88,14 +86,3 @@ class HTCondorPlugin(CondorPlugin):
             jobs=min((int(limit) for limit in limits if limit.isdecimal()), default=None),
             factories=self._options.late_materialization and allowed and not vetted,
         )
-
-    def explain(self, attempts: Sequence[Attempt]) -> Mapping[str, Obstacle]:
-        with translated("reading the machines"):
-            slots = self._collector().query(htcondor2.AdType.Startd, "DynamicSlot =!= true")
-        machines = [matching.emptied(slot) for slot in slots]
-        return {
-            token: Obstacle(MATCHES_NO_MACHINE, lasting=True)
-            for job, tokens in matching.idle_look_alikes(self.client, self.context.store_id)
-            if matching.matches_none(job, machines)
-            for token in tokens
-        }

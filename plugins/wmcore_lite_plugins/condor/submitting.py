@@ -96,6 +96,10 @@ class Submitter:
             return schedd.submit(htcondor2.Submit(commands))
         columns = [(_column_name(index), key) for index, key in enumerate(varying)]
         commands |= {key: f"$({column})" for column, key in columns}
+        if "initialdir" in varying:
+            # A factory takes a folder that starts with a macro for a relative one.
+            commands["initialdir"] = "/" + commands["initialdir"]
+            jobs = [job | {"initialdir": job["initialdir"].removeprefix("/")} for job in jobs]
         if self._factories and len(jobs) >= FACTORY_FROM:
             commands["max_materialize"] = str(len(jobs))
         rows = ({column: job[key] for column, key in columns} for job in jobs)

@@ -1,0 +1,30 @@
+"""Changes to the steering document and to operators' edits. Call these within `changing`."""
+
+import json
+from collections import Counter
+
+from wmcore_lite.agent.core import Agent
+from wmcore_lite.policy.controls import DOCUMENT
+from wmcore_lite.policy.rules import ManualEdit, Overrides, Rules
+
+
+def put_rules(agent: Agent, rules: Rules) -> None:
+    agent.store.controls.put("rules", DOCUMENT, None if rules == Rules() else rules)
+
+
+def jobs_by_rule(agent: Agent) -> dict[tuple[str, ...], int]:
+    """How many waiting, pending and running jobs each rule in force bears on."""
+    steering, demand = agent.steering(), agent.store.reports.demand()
+    counts = Counter(dict.fromkeys(steering.rulebook.names(), 0))
+    for profile, unstarted, started in demand:
+        task, own = profile.task, steering.own_sites(profile)
+        for name in steering.rulebook.matching(task.workflow, task.name, own, steering.candidates(profile)):
+            counts[name] += unstarted + started
+    return counts
+
+
+def edit(agent: Agent, workflow: str | None, task: str | None, overrides: Overrides | None) -> None:
+    """It adds to an earlier edit of the same jobs. None takes that away."""
+    key = json.dumps([workflow, task])
+    earlier = agent.steering().controls.edits.get(key, ManualEdit(workflow, task, Overrides()))
+    agent.store.controls.put("edits", key, overrides and ManualEdit(workflow, task, earlier.overrides.under(overrides)))
