@@ -1,0 +1,191 @@
+"""Grid Engine. A site is a cluster queue, and an edit reaches a whole array."""
+
+import os
+import pwd
+import re
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+
+from wmcore_lite.batches import batches
+from wmcore_lite.parameters.resources import Resources
+from wmcore_lite_plugins.batch import gridengine_replies as replies
+from wmcore_lite_plugins.batch import gridengine_reporting as reporting
+from wmcore_lite_plugins.batch.base import BatchPlugin
+from wmcore_lite_plugins.batch.commands import IDS_PER_COMMAND
+from wmcore_lite_plugins.batch.dialect import Change, Dialect, Entry, JobVariables, Record, Records, Rejection, Request
+from wmcore_lite_plugins.batch.options import BatchOptions
+
+# Each costs the qmaster a trial scheduling run.
+MOST_JOBS_VERIFIED = 20
+
+_Name = Annotated[str, msgspec.Meta(pattern=r"^[^\s,=]+$")]
+
+
+class GridEngineOptions(BatchOptions, frozen=True):
+    parallel_environment: _Name = "smp"
+    memory_resource: _Name = "h_vmem"
+    gpu_resource: _Name = "gpu"
+    reporting_file: str | None = None
+
+
+def _sizes(resources: Resources) -> range:
+    if resources.resizable:
+        return range(min(resources.min_cores, resources.cores), resources.max_cores + 1)
+    return range(resources.cores, resources.cores + 1)
+
+
+def _slots(resources: Resources) -> str:
+    sizes = _sizes(resources)
+    return f"{sizes[0]}-{sizes[-1]}" if len(sizes) > 1 else str(sizes[0])
+
+
+def _job(batch_id: str) -> str:
+    return batch_id.partition(".")[0]
+
+
+class GridEngine(Dialect):
+    options: GridEngineOptions
+    variables = JobVariables(
+        job_id="$JOB_ID",
+        task_id="$JOB_ID.$SGE_TASK_ID",
+        index="$SGE_TASK_ID",
+        queue="$QUEUE",
+        cores="${NSLOTS:-1}",
+        first_index=1,
+    )
+    priority_levels = 1024
+
+    def queues(self) -> list[str]:
+        return self.commands.run("qconf", "-sql").checked().stdout.split()
+
+    def for_any_site(self, queues: Sequence[str]) -> Sequence[str]:
+        return queues
+
+    def _limits(self, resources: Resources, present: Sequence[str] = ()) -> str:
+        """One request must do for every size that the job may get. Others among the `present` limits are kept."""
+        sizes, options = _sizes(resources), self.options
+        ours = {
+            "h_rt": max(map(resources.wall_minutes_on, sizes)) * 60,
+            options.memory_resource: f"{max(-(-resources.memory_on(size) // size) for size in sizes)}M",
+            options.gpu_resource: resources.gpus,
+        }
+        kept = [limit for limit in present if limit.partition("=")[0] not in ours]
+        return ",".join([*kept, *(f"{name}={value}" for name, value in ours.items() if value)])
+
+    def submit(self, request: Request) -> list[str] | Rejection:
+        slots = _slots(request.resources)
+        reply = self.commands.run(
+            "qsub",
+            *("-C", ""),  # With no prefix, no line of the script is a directive.
+            *("-terse", "-b", "n", "-S", "/bin/sh", "-r", "n", "-wd", "/", "-o", "/dev/null", "-j", "y"),
+            *("-N", request.name, "-p", str(request.priority)),
+            *("-hard", "-q", ",".join(request.queues), "-l", self._limits(request.resources)),
+            *(["-pe", self.options.parallel_environment, slots] if slots != "1" else []),
+            *(["-t", f"1-{request.count}"] if request.count > 1 else []),
+            *self.options.submit_options,
+            stdin=request.script,
+        )
+        if reply.status:
+            return replies.rejection(reply, self.options.gpu_resource)
+        if not (found := re.search(r"^(\d+)(\.\d+-\d+:\d+)?$", reply.stdout, re.MULTILINE)):
+            raise reply.garbled()
+        return [found[1]] if request.count == 1 else [f"{found[1]}.{task + 1}" for task in range(request.count)]
+
+    def listing(self) -> list[Entry]:
+        # The user and the states are named, since a site's sge_qstat file can change their defaults.
+        reply = self.commands.run("qstat", "-xml", "-g", "d", "-s", "prs", "-u", pwd.getpwuid(os.getuid()).pw_name)
+        entries = replies.listing(reply.checked(), self.prefix)
+        details = self._details([entry.batch_id for entry in entries if entry.reason == replies.IN_ERROR])
+        return [replies.with_error_reason(entry, details.get(_job(entry.batch_id), {})) for entry in entries]
+
+    def _details(self, batch_ids: Sequence[str]) -> dict[str, dict[str, str]]:
+        found: dict[str, dict[str, str]] = {}
+        for batch in batches(dict.fromkeys(map(_job, batch_ids)), IDS_PER_COMMAND):
+            found |= replies.details(self.commands.run("qstat", "-j", ",".join(batch)))
+        return found
+
+    def _reporting_file(self) -> Path | None:
+        if self.options.reporting_file:
+            return Path(self.options.reporting_file)
+        environment = {**os.environ, **self.options.environment}
+        root, cell = environment.get("SGE_ROOT"), environment.get("SGE_CELL") or "default"
+        return Path(root, cell, "common", "reporting") if root else None
+
+    def records(self, batch_ids: Collection[str], state: Any) -> Records:
+        # The file stays when reporting is turned off. Where we may not read the settings, it is taken to be on.
+        off = replies.logs_turned_off(self.commands.run("qconf", "-sconf"))
+        file = self._reporting_file()
+        if "reporting" in off or file is None or not reporting.can_be_followed(file):
+            if "accounting" in off:
+                return Records({}, state)
+            return Records(self._accounted(batch_ids), state, may_follow=True)
+        found, state, gap = reporting.follow(file, self.prefix, batch_ids, state)
+        if gap and (missed := set(batch_ids) - found.keys()):
+            found |= self._accounted(missed)
+        return Records(found, state, may_follow=True)
+
+    def _accounted(self, batch_ids: Collection[str]) -> dict[str, Record]:
+        """One call for all, since each reads the whole accounting file."""
+        jobs = set(map(_job, batch_ids))
+        reply = self.commands.run("qacct", "-j", jobs.pop() if len(jobs) == 1 else f"{self.prefix}*")
+        found = replies.accounting(reply, self.prefix)
+        return {batch_id: found[batch_id] for batch_id in batch_ids if batch_id in found}
+
+    def _on_each(self, command: str, batch_ids: Sequence[str]) -> None:
+        for batch in batches(replies.job_list(batch_ids), IDS_PER_COMMAND):
+            reply = self.commands.run(command, *batch)
+            if reply.status and not replies.only_finds_jobs_gone(reply):
+                raise reply.failure()
+
+    def cancel(self, batch_ids: Sequence[str]) -> None:
+        self._on_each("qdel", batch_ids)
+
+    def hold(self, batch_ids: Sequence[str]) -> None:
+        self._on_each("qhold", batch_ids)
+
+    def release(self, batch_ids: Sequence[str]) -> None:
+        self._on_each("qrls", batch_ids)
+
+    def edit(self, entries: Sequence[Entry], change: Change) -> Collection[str]:
+        ids = [entry.batch_id for entry in entries]
+        details = self._details(ids) if change.resources else {}
+        alike: dict[tuple[str, ...], list[str]] = {}
+        for job in dict.fromkeys(map(_job, ids)):
+            alike.setdefault(self._alterations(change, details.get(job, {})), []).append(job)
+        refused: set[str] = set()
+        for arguments, jobs in alike.items():
+            for batch in batches(jobs, IDS_PER_COMMAND):
+                # A refusal does not name its job. Those that have started are spared by the withdrawal.
+                if replies.is_refusal(self.commands.run("qalter", *arguments, *batch)):
+                    refused.update(batch)
+        return [batch_id for batch_id in ids if _job(batch_id) in refused]
+
+    def _alterations(self, change: Change, details: dict[str, str]) -> tuple[str, ...]:
+        arguments = ["-q", ",".join(change.queues)] if change.queues else []
+        if change.priority is not None:
+            arguments += ["-p", str(change.priority)]
+        if resources := change.resources:
+            # This replaces the whole list, with what the site's defaults and `submit_options` put there.
+            present = details.get("hard resource_list")
+            arguments += ["-l", self._limits(resources, present.split(",") if present else ())]
+            if _slots(resources) != details.get("parallel environment", "1").split()[-1]:
+                arguments += ["-pe", self.options.parallel_environment, _slots(resources)]
+        return tuple(arguments)
+
+    def reasons(self, batch_ids: Sequence[str]) -> dict[str, tuple[str, bool]]:
+        found: dict[str, tuple[str, bool]] = {}
+        for count, (job, details) in enumerate(self._details(batch_ids).items()):
+            never = count < MOST_JOBS_VERIFIED and replies.why_never(self.commands.run("qalter", "-w", "v", job))
+            if reason := never or replies.why_waiting(details):
+                found[job] = f"Grid Engine says {reason}", bool(never)
+        return {batch_id: found[_job(batch_id)] for batch_id in batch_ids if _job(batch_id) in found}
+
+
+class GridEnginePlugin(BatchPlugin):
+    """Grid Engine, through qsub, qstat and its reporting file."""
+
+    options_type = GridEngineOptions
+    dialect_type = GridEngine

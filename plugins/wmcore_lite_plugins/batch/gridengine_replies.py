@@ -1,0 +1,184 @@
+"""Reads what Grid Engine's commands print."""
+
+import itertools
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from xml.etree import ElementTree
+
+import msgspec
+
+from wmcore_lite.plugin import Status
+from wmcore_lite_plugins.batch.commands import Reply
+from wmcore_lite_plugins.batch.dialect import Entry, Record, Rejection, Why
+from wmcore_lite_plugins.batch.gridengine_usage import Usage, amount, batch_id_of
+
+IN_ERROR = "Grid Engine has put it in an error state"
+LONGEST_REASON = 300
+
+# The first that matches the whole state. A hold does not stop a job that has started.
+_STATES = {
+    r"d[EhRqwrtsST]+": Status.LEAVING,
+    r"[Eh]+R?qw?": Status.HELD,
+    r"R?qw?": Status.PENDING,
+    r"h?R?[rt]?[sST]+[rt]?": Status.SUSPENDED,
+    r"h?R?[rt]": Status.RUNNING,
+}
+# "failed receiving gdi request" is not here: the qmaster may have queued the job before it fell silent.
+_REJECTIONS = {
+    Why.ARRAY_TOO_LARGE: r"more than \d+ tasks",
+    Why.FULL: r"jobs are allowed per",
+    Why.BAD_JOB: r"no suitable queues|parallel environment .* does not exist",
+    Why.UNREACHED: "unable to send message to qmaster|unknown queue|unknown resource|invalid option|not a submit host"
+    "|no submit host|project .* does not exist|must be operator|Please set the environment variable SGE_ROOT"
+    "|cell directory .* doesn't exist",
+}
+_GONE = re.compile("does not exist|do not exist|already in deletion")
+_DONE = re.compile("has deleted|has registered|modified hold")
+_NO_ANSWER = re.compile("unable to (send|contact)|failed receiving|commlib error")
+_NO_ACCOUNTS = re.compile("error: job (id|name) .* not found|no jobs running since startup")
+
+
+def rejection(reply: Reply, gpu_resource: str) -> Rejection:
+    # Any other resource is asked for by every job, so the fault is in the config.
+    if f'unknown resource "{gpu_resource}"' in reply.stderr:
+        return Rejection(Why.BAD_JOB, reply.message)
+    for why, pattern in _REJECTIONS.items():
+        if re.search(pattern, reply.stderr):
+            return Rejection(why, reply.message)
+    raise reply.failure()
+
+
+def only_finds_jobs_gone(reply: Reply) -> bool:
+    lines = [line for line in (reply.stdout + reply.stderr).splitlines() if line.strip()]
+    return bool(lines) and all(_GONE.search(line) or _DONE.search(line) for line in lines)
+
+
+def is_refusal(reply: Reply) -> bool:
+    """Of an edit. It raises if the qmaster did not answer."""
+    said = reply.stdout + reply.stderr
+    if reply.status and (not said.strip() or _NO_ANSWER.search(said)):
+        raise reply.failure()
+    return bool(reply.status)
+
+
+def listing(reply: Reply, prefix: str) -> list[Entry]:
+    try:
+        root = ElementTree.fromstring(reply.stdout)
+    except ElementTree.ParseError:
+        raise reply.garbled() from None
+    if root.tag != "job_info" or root.find("queue_info") is None or root.find("job_info") is None:
+        raise reply.garbled()
+    entries = []
+    for row in root.iter("job_list"):
+        said = {child.tag: child.text or "" for child in row}
+        try:
+            if said["JB_name"].startswith(prefix):
+                entries.append(_entry(said))
+        except (KeyError, ValueError):
+            raise reply.garbled() from None
+    return entries
+
+
+def _entry(said: Mapping[str, str]) -> Entry:
+    state, task = said["state"], int(said.get("tasks", 0))
+    status = next((status for pattern, status in _STATES.items() if re.fullmatch(pattern, state)), Status.UNKNOWN)
+    held = status is Status.HELD
+    return Entry(
+        batch_id=batch_id_of(int(said["JB_job_number"]), task),
+        name=said["JB_name"],
+        status=status,
+        position=task - 1 if task else None,
+        queue=said.get("queue_name", "").partition("@")[0] or None,
+        cores=int(said["slots"]),
+        reason=(IN_ERROR if "E" in state else "Grid Engine says it is on hold") if held else None,
+        by_person=held and "E" not in state,
+    )
+
+
+def _blocks(text: str) -> list[str]:
+    return re.split(r"^={20,}\n", text, flags=re.MULTILINE)[1:]
+
+
+def details(reply: Reply) -> dict[str, dict[str, str]]:
+    """What `qstat -j` says, by job number. Its XML form would hide an outage behind exit status 0."""
+    if reply.status and _GONE.search(reply.stderr):
+        return {}
+    found = {}
+    for block in _blocks(reply.checked().stdout):
+        pairs = re.findall(r"^(\w[^:\n]*):(.*(?:\n[ \t].*)*)", block, re.MULTILINE)
+        said = {" ".join(key.split()): value.strip() for key, value in pairs}
+        found[said.get("job_number", "")] = said
+    if not found or "" in found:
+        raise reply.garbled()
+    return found
+
+
+def _in_brief(lines: Iterable[str]) -> str:
+    return "; ".join(dict.fromkeys(filter(None, map(str.strip, lines))))[:LONGEST_REASON]
+
+
+def with_error_reason(entry: Entry, said: Mapping[str, str]) -> Entry:
+    if entry.reason != IN_ERROR or not (reason := said.get(f"error reason {(entry.position or 0) + 1}")):
+        return entry
+    # Without its time and process id, so that jobs with one fault have one reason.
+    reason = re.sub(r"[\d/]+ [\d:]+ \[\d+:\d+\]: (error: )?", "", reason)
+    return msgspec.structs.replace(entry, reason=f"{IN_ERROR}: {_in_brief(reason.splitlines())}")
+
+
+def why_waiting(said: Mapping[str, str]) -> str:
+    lines = said.get("scheduling info", "").splitlines()
+    return _in_brief(line for line in lines if "information is turned off" not in line)
+
+
+def why_never(reply: Reply) -> str:
+    """From `qalter -w v`, which tries the job on an empty cluster. Empty if it could run there."""
+    reasons, never, _ = reply.stdout.partition("verification: no suitable queues")
+    return never and _in_brief([*re.sub(r"(?m)^Job \d+ ", "", reasons).splitlines()] or ["no suitable queues"])
+
+
+def logs_turned_off(reply: Reply) -> set[str]:
+    return {name.lower() for name in re.findall(r"\b(accounting|reporting)=(?:false|0)\b", reply.stdout, re.IGNORECASE)}
+
+
+def accounting(reply: Reply, prefix: str) -> dict[str, Record]:
+    if reply.status and _NO_ACCOUNTS.search(reply.stderr + reply.stdout):
+        return {}
+    if not (blocks := _blocks(reply.checked().stdout)):
+        raise reply.garbled()
+    found: dict[str, Record | None] = {}
+    for block in blocks:
+        said = dict(re.findall(r"^(\w+) +(.*?) *$", block, re.MULTILINE))
+        try:
+            if said["jobname"].startswith(prefix) and said.get("pe_taskid", "NONE") == "NONE":
+                task = 0 if said["taskid"] == "undefined" else int(said["taskid"])
+                found[batch_id_of(int(said["jobnumber"]), task)] = _usage(said).record()
+        except (KeyError, ValueError):
+            raise reply.garbled() from None
+    return {batch_id: record for batch_id, record in found.items() if record}
+
+
+def _usage(said: Mapping[str, str]) -> Usage:
+    return Usage(
+        queue=said["qname"],
+        slots=int(said["slots"]),
+        started=said["start_time"] != "-/-",
+        failed=int(said["failed"].partition(" ")[0]),
+        exit_status=int(said["exit_status"].partition(" ")[0]),
+        seconds=float(said["ru_wallclock"].removesuffix("s")),
+        peak_bytes=amount(said["maxvmem"].removesuffix("B")),
+        requests=said.get("category", ""),
+    )
+
+
+def job_list(batch_ids: Iterable[str]) -> list[str]:
+    """With runs of tasks as ranges."""
+    tasks, words = defaultdict(list), []
+    for batch_id in batch_ids:
+        job, is_task, index = batch_id.partition(".")
+        tasks[job].append(int(index)) if is_task else words.append(job)
+    for job, indices in tasks.items():
+        for _, run in itertools.groupby(enumerate(sorted(indices)), key=lambda item: item[1] - item[0]):
+            members = [index for _, index in run]
+            words.append(f"{job}.{members[0]}-{members[-1]}" if len(members) > 1 else f"{job}.{members[0]}")
+    return words

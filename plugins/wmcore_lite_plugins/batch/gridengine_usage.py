@@ -1,0 +1,63 @@
+"""What Grid Engine's account of one run means, whether it comes from qacct or from the reporting file."""
+
+import re
+from typing import Any, NamedTuple
+
+from wmcore_lite.plugin import Limit
+from wmcore_lite_plugins.batch.dialect import Record
+
+# Values of `failed`.
+_BACK_IN_QUEUE = (24, 25, 30)  # Migrated, rescheduled, or kept in an error state.
+_OVER_A_LIMIT = 37
+_SIGNALLED = 100
+
+_UNITS: dict[str, int] = {
+    "": 1,
+    **{unit: 1024**power for power, unit in enumerate("KMGT", 1)},
+    **{unit: 1000**power for power, unit in enumerate("kmgt", 1)},
+}
+
+
+def batch_id_of(job: int, task: int) -> str:
+    return f"{job}.{task}" if task > 0 else str(job)
+
+
+def amount(text: str) -> float:
+    """Bytes, from such as 1.5G."""
+    number = text.rstrip("KMGTkmgt")
+    return float(number) * _UNITS[text[len(number) :][:1]]
+
+
+class Usage(NamedTuple):
+    queue: str
+    slots: int
+    started: bool
+    failed: int
+    exit_status: int
+    seconds: float
+    peak_bytes: float
+    requests: str
+
+    def record(self) -> Record | None:
+        """None if the job stayed in the queue after this run."""
+        if self.failed in _BACK_IN_QUEUE or (self.failed and not self.started):
+            return None
+        place: dict[str, Any] = {"queue": self.queue, "cores": self.slots}
+        if not self.failed:
+            return Record(exit_code=self.exit_status, **place)
+        if self.failed == _OVER_A_LIMIT:
+            limit = self._limit()
+            return Record(limit=limit, reason=f"Grid Engine enforced its {limit.replace('_', ' ')} limit", **place)
+        if self.failed == _SIGNALLED and self.exit_status > 128:
+            return Record(signal=self.exit_status - 128, **place)
+        # Beside a failure, exit status 0 is no success.
+        return Record(exit_code=self.exit_status or None, reason=f"Grid Engine says failed={self.failed}", **place)
+
+    def _limit(self) -> Limit:
+        """One code stands for every limit, so what the job used is compared with what it asked for."""
+        time = re.search(r"\bh_rt=(\d+)(?:[, ]|$)", self.requests)
+        memory = re.search(r"\bh_vmem=(\d+(?:\.\d+)?[KMGTkmgt]?)", self.requests)
+        if time and self.seconds >= int(time[1]):
+            return Limit.WALL_TIME
+        # With memory to spare it was a limit on time, such as h_cpu, or an h_rt that was edited after its start.
+        return Limit.WALL_TIME if memory and self.peak_bytes < amount(memory[1]) * self.slots else Limit.MEMORY
