@@ -52,6 +52,7 @@ def test_an_operator_outranks_the_feed_which_outranks_the_config(bare):
     ("row", "message"),
     [
         (f"{CERN},sleepy,", "line 3: state: expected one of"),
+        ("Total,,55", "line 3: site: Total looks like a row of totals"),
         (f"{CERN},,2.000", "line 3: pending_slots: expected a whole number with no separator"),
         (f"{CERN},,2,000", "line 3: has more fields than the header"),
         (f"{CERN},down,\n{CERN.lower()},normal,", "line 4: T2_CH_CERN is given twice"),

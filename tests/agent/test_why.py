@@ -152,3 +152,12 @@ def test_a_large_workflow_gives_a_few_lines_from_a_few_calls(fake):
         "300 jobs (2, 4, 6, ...), pending, not now: It waits its turn for the machines that suit it.",
     ]
     assert len(fake.pool.calls) == 2
+
+
+def test_jobs_that_wait_for_different_full_sites_share_one_answer(bare):
+    bare.configure("".join(f"[sites.{site}]\npending_slots = 1\n" for site in (FNAL, CERN)))
+    lists = [(FNAL,), (CERN,), (FNAL,), (CERN,), (FNAL, CERN)]
+    bare.submit(*(bare.job(n, *sites, request_name="w") for n, sites in enumerate(lists, 1)))
+    (waiting,) = [answer for answer in bare.json("why", "--workflow", "w") if answer["state"] == "waiting"]
+    assert waiting["ids"] == [3, 4, 5]
+    assert waiting["cause"] == f"Its sites are full: {FNAL} has 1 pending of 1; {CERN} has 1 pending of 1"

@@ -56,6 +56,7 @@ class _Judge:
         self._steering = agent.steering()
         self._records = agent.store.backends.all()
         self._profiles = agent.store.profiles.get(row.profile for row in rows)
+        self._ready_profiles = {row.profile for row in rows if row.ready}
         self._room = room_now(agent.store, self._steering)
         self._last_cool_off = max((row.not_before or 0 for row in rows), default=0)
         self._outages: dict[str | None, Answer] = {
@@ -134,18 +135,31 @@ class _Judge:
         settings = steering.settings(profile)
         if settings.sites.nowhere:
             return self._stranded(profile, steering.blocks(profile))
-        sites = settings.sites.only
-        with_room = [
-            s for s in sites or () if profile.by_caller or self._room.at(s, profile.task.type, settings.priority) > 0
-        ]
-        if sites and not with_room:
-            limits = [self._room.limit_at(site, profile.task.type) for site in sites[:MOST_SITES_NAMED]]
-            more = f"; and {len(sites) - len(limits)} more are full" if len(sites) > len(limits) else ""
-            cause = "Its sites are full: " + "; ".join(sentence for sentence, _ in limits) + more
-            return Answer(Outlook.NOT_NOW, cause, f"wmlite site set {sites[0]} {limits[0][1]} N")
+        if self._is_full(profile):
+            return self._limits
+        with_room = self._with_room(profile)
         backends = sorted({str(steering.backend_of(site)) for site in with_room}) or list(self._records)[:1]
         held_up = [self._outages.get(name) or self._full(name) for name in backends]
         return held_up[0] if held_up[0] and all(held_up) else self._next_cycle()
+
+    def _with_room(self, profile: Profile) -> list[str]:
+        settings = self._steering.settings(profile)
+        kind = profile.task.type, settings.priority
+        return [site for site in settings.sites.only or () if profile.by_caller or self._room.at(site, *kind) > 0]
+
+    def _is_full(self, profile: Profile) -> bool:
+        return bool(self._steering.settings(profile).sites.only) and not self._with_room(profile)
+
+    @functools.cached_property
+    def _limits(self) -> Answer:
+        """One answer for all that wait for slots, however many site lists they have."""
+        blocked = filter(self._is_full, (self._profiles[number] for number in self._ready_profiles))
+        places = {(site, each.task.type) for each in blocked for site in self._steering.settings(each).sites.only or ()}
+        limits = {self._room.limit_at(site, kind): site for site, kind in sorted(places)}
+        more = f"; and {len(limits) - MOST_SITES_NAMED} more" if len(limits) > MOST_SITES_NAMED else ""
+        named = "; ".join(sentence for sentence, _ in list(limits)[:MOST_SITES_NAMED])
+        (_, option), site = next(iter(limits.items()))
+        return Answer(Outlook.NOT_NOW, f"Its sites are full: {named}{more}", f"wmlite site set {site} {option} N")
 
     def _full(self, backend: str) -> Answer | None:
         if not self._records[backend].full:

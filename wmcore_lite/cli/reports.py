@@ -86,14 +86,17 @@ def why(places: Places, ids: tuple[int, ...], workflow: str | None, as_json: boo
     if as_json:
         show_json(answers)
         return
-    for answer in answers[:MOST_ANSWERS_SHOWN]:
+    rest = [answer for answer in answers[MOST_ANSWERS_SHOWN:] if answer["outlook"] != "fine"]
+    for answer in (
+        answer for index, answer in enumerate(answers) if index < MOST_ANSWERS_SHOWN or answer["outlook"] == "fine"
+    ):
         first = ", ".join(map(str, answer["ids"][:3])) + (", ..." if answer["jobs"] > 3 else "")
         who = f"Job {first}" if answer["jobs"] == 1 else f"{answer['jobs']:,} jobs ({first})"
         outlook = "" if answer["outlook"] == "fine" else f", {answer['outlook']}"
         show(f"{who}, {answer['state']}{outlook}: {answer['cause'].rstrip('.')}.")
         if answer["remedy"]:
             show(f"  To lift it: {answer['remedy']}")
-    if rest := answers[MOST_ANSWERS_SHOWN:]:
+    if rest:
         show(f"{counted(sum(answer['jobs'] for answer in rest))} more, with other answers: see --json.")
 
 

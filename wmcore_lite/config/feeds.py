@@ -93,6 +93,8 @@ def _read_row(row: object, feed: Feed) -> dict[str, Any]:
             raise ValueError(f"{name}: is given twice, with different values")
     if "site" not in stated:
         raise ValueError("site: is missing")
+    if stated["site"].lower().rstrip(":") in ("total", "totals", "sum"):
+        raise ValueError(f"site: {stated['site']} looks like a row of totals")
     return stated
 
 

@@ -20,7 +20,7 @@ _STYLE = """
 :root { color-scheme: light dark; font: 15px/1.45 system-ui, sans-serif; }
 body { max-width: 62rem; margin: 2rem auto; padding: 0 1rem; }
 h1 { margin-bottom: 0; } h2 { margin: 2rem 0 .5rem; font-size: 1.15rem; }
-small, th { opacity: .7; }
+small, th { opacity: .7; } th { white-space: nowrap; }
 .scroll { overflow-x: auto; }
 table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums; }
 th, td { padding: .25rem .6rem; text-align: left; border-bottom: 1px solid #8884; }
@@ -59,7 +59,7 @@ def page(agent: Agent) -> str:
 <h1>{name}</h1><small>Written {timestamp(time.time())}. Times are in UTC.</small>
 {problems}<ul class="totals">{totals}</ul>
 <h2>Jobs over time</h2>{_over_time(agent)}
-<h2>Sites</h2>{_table(["site", "state", "idle demand", *states[1:], ""], sites)}
+<h2>Sites</h2>{_table(["site", "state", "idle", *states[1:], ""], sites)}
 <h2>Workflows</h2>{_table(["workflow", *states, ""], workflows)}
 <h2>Failed attempts, by cause and site</h2>{_table(["cause", "code", "attempts", "sites"], _failures(agent))}
 </html>

@@ -43,7 +43,7 @@ class StoredControls:
             else:
                 changed = self._db.run(
                     """INSERT INTO controls VALUES (?, ?, ?)
-                       ON CONFLICT DO UPDATE SET value = excluded.value WHERE value != excluded.value""",
+                       ON CONFLICT (kind, name) DO UPDATE SET value = excluded.value WHERE value != excluded.value""",
                     *(kind, name, as_json(value)),
                 )
             if changed:

@@ -14,6 +14,8 @@ from wmcore_lite.locks import file_lock
 
 FORMAT_VERSION = 1
 LOCK_WAIT_SECONDS = 60
+# Enterprise Linux 9 has 3.34, so the SQL here uses nothing newer, such as RETURNING.
+OLDEST_SQLITE = (3, 34)
 
 # For `id IN`: one parameter holds any number of values.
 LISTED = "(SELECT value FROM json_each(?))"
@@ -35,6 +37,8 @@ def as_json(value: object) -> str:
 
 class Database:
     def __init__(self, path: Path) -> None:
+        if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+            raise StoreError(f"this Python has SQLite {sqlite3.sqlite_version}, and 3.34 or later is needed")
         self.path = path
         self.on_rollback: list[Callable[[], None]] = []
         with self._explained():

@@ -48,13 +48,10 @@ class Groups:
         return read_live(self._db, condition, backend, as_json(sites), index="attempts_live")
 
     def start_edit(self, group: Group, aspects: int) -> list[Attempt]:
-        """Until the edit is confirmed, the scheduler may hold either value."""
-        rows = self._db.rows(
-            f"""UPDATE attempts INDEXED BY attempts_live SET unsure = unsure | ?
-                WHERE ended_at IS NULL AND {_IN_GROUP} AND {_REACHABLE}
-                RETURNING token, job, created_at, batch_id""",
-            *(aspects, *group[:5]),
-        )
+        """Until the edit is confirmed, the scheduler may hold either value. Call it in a transaction."""
+        table, where = "attempts INDEXED BY attempts_live", f"ended_at IS NULL AND {_IN_GROUP} AND {_REACHABLE}"
+        rows = self._db.rows(f"SELECT token, job, created_at, batch_id FROM {table} WHERE {where}", *group[:5])
+        self._db.run(f"UPDATE {table} SET unsure = unsure | ? WHERE {where}", aspects, *group[:5])
         return [Attempt(token=t, job_id=j, created_at=c, batch_id=b, status=group.status) for t, j, c, b in rows]
 
     def doubt(self, tokens: Iterable[str], aspects: int) -> None:

@@ -130,8 +130,9 @@ class Jobs:
         return bool(self._db.value("SELECT 1 FROM jobs WHERE not_before IS NOT NULL LIMIT 1"))
 
     def skip_cool_offs(self, ids: Iterable[int]) -> list[int]:
-        sql = f"UPDATE jobs SET ready = 1, not_before = NULL WHERE id IN {LISTED} AND not_before > 0 RETURNING id"
-        return self._db.column(sql, as_json(list(ids)))
+        cooling = self._db.column(f"SELECT id FROM jobs WHERE id IN {LISTED} AND not_before > 0", as_json(list(ids)))
+        self._db.run(f"UPDATE jobs SET ready = 1, not_before = NULL WHERE id IN {LISTED}", as_json(cooling))
+        return cooling
 
     def end_cool_offs(self, now: float) -> None:
         if self._db.value("SELECT min(not_before) <= ? FROM jobs WHERE not_before IS NOT NULL", now):

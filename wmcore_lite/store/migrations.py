@@ -91,9 +91,10 @@ _FIRST_SCHEMA = (
     # Triggers, so that no statement can change a job and forget its event or its count.
     """CREATE TRIGGER job_added AFTER INSERT ON jobs BEGIN
         INSERT INTO events (at, job, state, reason) VALUES (new.changed_at, new.id, new.state, 'Added');
-        INSERT INTO demand VALUES (new.profile, 1, 0) ON CONFLICT DO UPDATE SET unstarted = unstarted + 1;
+        INSERT INTO demand VALUES (new.profile, 1, 0)
+            ON CONFLICT (profile) DO UPDATE SET unstarted = unstarted + 1;
         INSERT INTO tallies VALUES (new.state, new.task, new.backend, new.site, 1)
-            ON CONFLICT DO UPDATE SET jobs = jobs + 1;
+            ON CONFLICT (state, task, backend, site) DO UPDATE SET jobs = jobs + 1;
     END""",
     """CREATE TRIGGER job_changed AFTER UPDATE OF state ON jobs
     WHEN new.state != old.state OR new.retry_count != old.retry_count
@@ -107,13 +108,14 @@ _FIRST_SCHEMA = (
         UPDATE tallies SET jobs = jobs - 1
             WHERE state = old.state AND task = old.task AND backend = old.backend AND site = old.site;
         INSERT INTO tallies VALUES (new.state, new.task, new.backend, new.site, 1)
-            ON CONFLICT DO UPDATE SET jobs = jobs + 1;
+            ON CONFLICT (state, task, backend, site) DO UPDATE SET jobs = jobs + 1;
     END""",
     """CREATE TRIGGER demand_changed AFTER UPDATE OF state, profile ON jobs
     WHEN new.profile != old.profile OR (new.state != old.state AND NOT (
         new.state IN ('waiting', 'pending') AND old.state IN ('waiting', 'pending'))) BEGIN
         INSERT INTO demand VALUES (new.profile, new.state IN ('waiting', 'pending'), new.state = 'running')
-            ON CONFLICT DO UPDATE SET unstarted = unstarted + excluded.unstarted, started = started + excluded.started;
+            ON CONFLICT (profile) DO UPDATE
+            SET unstarted = unstarted + excluded.unstarted, started = started + excluded.started;
         UPDATE demand SET unstarted = unstarted - (old.state IN ('waiting', 'pending')),
             started = started - (old.state = 'running') WHERE profile = old.profile;
         DELETE FROM demand WHERE profile IN (old.profile, new.profile) AND unstarted = 0 AND started = 0;

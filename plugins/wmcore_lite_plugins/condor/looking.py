@@ -15,6 +15,8 @@ CLOCK_SLACK_SECONDS = 60
 # A history with fewer records has not filled its first file, so it has not rotated.
 UNROTATED_RECORDS = 1000
 RECENT_SECONDS = 900
+# The bindings hold a whole answer in memory.
+ADS_AT_ONCE = 40_000
 NOT_LISTED_YET = "The schedd has accepted it, and does not list it yet"
 
 
@@ -44,7 +46,7 @@ class Looker:
         seen = self._queue(f"EnteredCurrentStatus >= {since}")
         try:
             # Always, since a job that changed between the two queries is counted twice and can hide one that left.
-            seen = self._history(since=f"JobFinishedHookDone < {since}") | seen
+            seen |= self._history(since=f"JobFinishedHookDone < {since}")
         except SchedulerError as error:
             if len(request.attempts.among(seen)) < unexplained:
                 return TrackResult(list(seen.values()), request.cursor, str(error))
@@ -53,7 +55,10 @@ class Looker:
 
     def _everything(self, request: TrackRequest, since: int, cursor: str) -> TrackResult:
         factories = Factories.unfinished(self._client, self._ours)
-        seen = self._queue()
+        seen: dict[str, Observation] = {}
+        parts = 1 + len(request.attempts) // ADS_AT_ONCE
+        for part in range(parts):
+            seen |= self._queue(f"ProcId % {parts} == {part}")
         missing = []
         for attempt in request.attempts:
             if attempt.token in seen:
