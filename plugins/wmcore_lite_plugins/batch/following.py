@@ -37,9 +37,13 @@ class Follower:
             for index, path in enumerate(files[start or 0 :]):
                 with path.open("rb") as file:
                     file.seek(self.position.offset if self.position and start is not None and index == 0 else 0)
-                    yield from (line.decode(errors="replace") for line in _whole_lines(file) if needle in line)
-                    # An empty file has nothing to be known by, so the position stays at the end of the last.
-                    if file.tell():
+                    # A file with only a header is like any other, so the position stays at the end of the last.
+                    distinct = False
+                    for line in _whole_lines(file):
+                        distinct = distinct or not line.startswith(b"#")
+                        if needle in line:
+                            yield line.decode(errors="replace")
+                    if distinct:
                         self.position = Position(os.fstat(file.fileno()).st_ino, file.tell(), _checksum(file))
         except OSError as error:
             raise SchedulerError(f"{error.filename or self._path}: {error.strerror}") from error
@@ -52,7 +56,9 @@ class Follower:
             for path in self._path.parent.iterdir()
             if path.name.startswith((f"{name}.", f"{name}-")) and path.suffix not in _COMPRESSED and path.is_file()
         ]
-        rotated.sort(key=lambda path: (path.stat().st_mtime_ns, -int(path.suffix[1:]) if path.suffix[1:].isdecimal() else 0))
+        rotated.sort(
+            key=lambda path: (path.stat().st_mtime_ns, -int(path.suffix[1:]) if path.suffix[1:].isdecimal() else 0)
+        )
         return [*rotated, *([self._path] if self._path.exists() else [])]
 
     def _resume_in(self, files: list[Path]) -> int | None:

@@ -1,0 +1,183 @@
+"""What the conformance suite leaves out: on a real cluster, and on output recorded from one."""
+
+import json
+import os
+import random
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.desk import FNAL, FOREVER, Desk
+from tests.real_pool import wait_until
+from wmcore_lite.errors import SchedulerError
+from wmcore_lite.parameters.resources import Resources
+from wmcore_lite.plugin import Limit, Status
+from wmcore_lite_plugins.batch import gridengine_replies as replies
+from wmcore_lite_plugins.batch import gridengine_reporting as reporting
+from wmcore_lite_plugins.batch.commands import Commands, Reply
+from wmcore_lite_plugins.batch.dialect import Record, Request, Why
+from wmcore_lite_plugins.batch.gridengine import GridEngine, GridEngineOptions
+
+RECORDED = Path(__file__).parent / "gridengine_output"
+LISTING, LOG = (RECORDED / "listing.xml").read_text(), (RECORDED / "reporting").read_text()
+LINES = LOG.splitlines(keepends=True)
+HEADER = "".join(LINES[:4])
+IDS = ("1", "2.2", "3.1", "4.1", "5", "7", "8", "9", "22")
+DOWN = 'error: unable to send message to qmaster using port 6444 on host "localhost": got send error'
+
+
+@pytest.fixture
+def desk(gridengine, tmp_path):
+    desk = Desk(tmp_path, backends=gridengine.table())
+    desk.configure("[retry]\nmax_retries = 0")
+    yield desk
+    gridengine.tool("qdel", "-u", "*", check=False)
+    wait_until(lambda: not gridengine.tool("qstat"))
+
+
+@pytest.mark.real
+def test_a_resizable_job_gets_a_core_range(desk):
+    arguments = ["-c", "echo $WMLITE_CORES"]
+    desk.submit(desk.job(1, numberOfCores=2, maxCores=6, resizeJob=True, arguments=arguments))
+    desk.until_states({1: "succeeded"})
+    assert (desk.jobs("cores"), (desk.state / "jobs/0/1/job.1.1.out").read_text()) == ({1: 6}, "6\n")
+
+
+@pytest.mark.real
+def test_no_line_of_a_script_is_a_directive(gridengine, desk):
+    options = GridEngineOptions(commands=gridengine.backend["commands"], environment=gridengine.backend["environment"])
+    dialect, size = GridEngine(Commands(options), options, "w"), Resources(20, 20, 20, False, 100, 0, 1, 20)
+    script = "#!/bin/sh\n#$ -h\n#$ -nonsense\n"
+    dialect.submit(Request(name="w1", script=script, count=1, queues=[FNAL], priority=0, resources=size))
+    assert [entry.status for entry in dialect.listing()] == [Status.PENDING]
+
+
+@pytest.mark.real
+def test_an_error_state_is_a_hold_with_its_reason(desk):
+    desk.backends += 'submit_options = ["-i", "/no/such/input"]\n'
+    desk.configure("")
+    desk.submit(desk.job(1))
+    desk.until(lambda: desk.jobs("reason")[1] and "error state" in desk.jobs("reason")[1])
+    assert "/no/such/input" in desk.jobs("reason")[1]
+
+
+@pytest.mark.real
+def test_memory_and_time_edits_keep_the_other_limits(gridengine, desk):
+    desk.backends += 'submit_options = ["-l", "h_fsize=1G"]\n'
+    desk.configure("")
+    desk.submit(desk.job(1, FNAL, numberOfCores=20, request_name="w", estimatedJobTime=600))
+    before = desk.jobs("batch_id")
+    for edit, seconds in ((("--memory", "4000"), 600), (("--wall-time", "2h"), 7200)):
+        desk.wmlite("edit", "--workflow", "w", *edit)
+        limits = re.search(r"hard resource_list: +(.*)", gridengine.tool("qstat", "-j", before[1]))[1]
+        assert set(limits.split(",")) == {"h_fsize=1G", "h_vmem=200M", f"h_rt={seconds}"}
+    assert desk.jobs("batch_id") == before
+    assert 'cannot run in PE "smp"' in desk.wmlite("why", status=None).stdout
+
+
+@pytest.mark.real
+def test_qacct_answers_where_reporting_is_off(gridengine, desk):
+    settings, file = gridengine.tool("qconf", "-sconf").replace("\\\n", ""), desk.folder / "global"
+    file.write_text(settings.replace("reporting=true", "reporting=false"))
+    gridengine.tool("qconf", "-Mconf", file)
+    try:
+        hog = ["-c", "for i in $(seq 100); do sleep 100 & done; wait"]
+        desk.submit(desk.job(1, exit_code=3), desk.job(2, seconds=FOREVER, arguments=hog, estimatedMemoryUsage=100))
+        desk.until_states({1: "failed", 2: "failed"})
+        assert desk.jobs("error_code") == {1: 3, 2: 50660}
+    finally:
+        file.write_text(settings)
+        gridengine.tool("qconf", "-Mconf", file)
+
+
+def listed(text):
+    return {entry.batch_id: entry for entry in replies.listing(Reply("qstat", 0, text, ""), "w")}
+
+
+def test_the_listing():
+    entries = listed(LISTING)
+    assert {
+        key: (entries[key].status, entries[key].by_person, entries[key].position) for key in ("2.3", "4.1", "6")
+    } == {
+        "2.3": (Status.HELD, True, 2),
+        "4.1": (Status.HELD, False, 0),
+        "6": (Status.PENDING, False, None),
+    }
+    assert (entries["5"].status, entries["5"].queue, entries["5"].cores) == (Status.RUNNING, FNAL, 2)
+    for state, status in {"hr": "running", "dr": "leaving", "s": "suspended", "Rq": "pending", "x": "unknown"}.items():
+        assert listed(LISTING.replace(">r<", f">{state}<"))["5"].status == status
+
+
+@pytest.mark.parametrize("text", ["", LISTING[:-40], "<comunication_error/>", LISTING.replace(">5<", ">five<")])
+def test_a_garbled_listing_raises(text):
+    with pytest.raises(SchedulerError, match="cannot be read"):
+        listed(text)
+
+
+def test_an_outage_is_not_taken_for_an_answer():
+    down = Reply("qalter", 1, "", DOWN)
+    assert not replies.only_finds_jobs_gone(down)
+    assert replies.rejection(down, "gpu").why is Why.UNREACHED
+    for read in (replies.details, replies.is_refusal):
+        with pytest.raises(SchedulerError, match="unable to send"):
+            read(down)
+    with pytest.raises(SchedulerError, match="failed receiving"):
+        replies.rejection(Reply("qsub", 1, "", "failed receiving gdi request response"), "gpu")
+
+
+def outcomes(folder, text):
+    (folder / "reporting").write_text(text)
+    return reporting.follow(folder / "reporting", "w", IDS, None).found
+
+
+def test_outcomes_in_the_reporting_file(tmp_path):
+    found = outcomes(tmp_path, LOG)
+    assert (found["1"].exit_code, found["7"].exit_code) == (0, 1)
+    assert (found["3.1"].limit, found["8"].limit) == (Limit.WALL_TIME, Limit.MEMORY)
+    assert [found[key] for key in ("2.2", "4.1", "5")] == [Record(cancelled=True)] * 3
+    assert "9" not in found  # It was rescheduled.
+
+
+def test_accounts_alone_with_colons_in_the_requests_and_a_failed_start(tmp_path):
+    found = outcomes(tmp_path, "".join(line for line in LINES if ":acct:" in line))
+    assert "a:b" in LOG
+    assert (found["22"].exit_code, found["5"].signal, found.get("4.1")) == (0, 9, None)
+
+
+def test_comments_and_bad_lines_are_passed_over(tmp_path):
+    noisy = "".join(f"{line[:70]}\n:w\n1:acct:w\n{line}" for line in LINES)
+    assert outcomes(tmp_path, noisy) == outcomes(tmp_path, LOG)
+    assert outcomes(tmp_path, "".join(f"#{line}" for line in LINES)) == {}
+
+
+def test_a_lost_file_is_a_gap_and_the_state_is_bounded(tmp_path, monkeypatch):
+    monkeypatch.setattr(reporting, "MOST_ENDINGS_KEPT", 3)
+    file = tmp_path / "reporting"
+    file.write_text(LOG)
+    first = reporting.follow(file, "w", [], None)
+    file.write_text(HEADER)
+    assert (len(first.state["endings"]), first.gap) == (3, False)
+    assert reporting.follow(file, "w", [], first.state).gap
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_any_split_into_writes_and_rotations_gives_the_same_outcomes(tmp_path, seed):
+    chance, file, state, rotations = random.Random(seed), tmp_path / "reporting", None, 0
+    expected = outcomes(tmp_path, LOG)
+    file.write_text(HEADER)
+    for line in LINES[4:]:
+        cut = chance.randrange(len(line))
+        for part in (line[:cut], line[cut:]):
+            if chance.random() < 0.15:
+                _, state, gap = reporting.follow(file, "w", [], json.loads(json.dumps(state)))
+                assert not gap
+            with file.open("a") as log:
+                log.write(part)
+        while chance.random() < 0.2:
+            rotations += 1
+            older = tmp_path / f"reporting.{1000 - rotations}"
+            file.rename(older) if chance.random() < 0.5 else older.write_text(file.read_text())
+            os.utime(older, (rotations, rotations))
+            file.write_text(HEADER)
+    assert reporting.follow(file, "w", IDS, state).found == expected
