@@ -73,7 +73,7 @@ def test_memory_and_time_edits_keep_the_other_limits(gridengine, desk):
         limits = re.search(r"hard resource_list: +(.*)", gridengine.tool("qstat", "-j", before[1]))[1]
         assert set(limits.split(",")) == {"h_fsize=1G", "h_vmem=200M", f"h_rt={seconds}"}
     assert desk.jobs("batch_id") == before
-    assert 'cannot run in PE "smp"' in desk.wmlite("why", status=None).stdout
+    assert 'cannot run in PE "smp"' in desk.wmlite("why", 1, status=None).stdout
 
 
 @pytest.mark.real
