@@ -33,7 +33,7 @@ class Follower:
         needle = containing.encode()
         try:
             files = self._files()
-            start = self._resume_in(files)
+            inodes, start = [path.stat().st_ino for path in files], self._resume_in(files)
             for index, path in enumerate(files[start or 0 :]):
                 with path.open("rb") as file:
                     file.seek(self.position.offset if self.position and start is not None and index == 0 else 0)
@@ -45,6 +45,8 @@ class Follower:
                             yield line.decode(errors="replace")
                     if distinct:
                         self.position = Position(os.fstat(file.fileno()).st_ino, file.tell(), _checksum(file))
+            if inodes != [path.stat().st_ino for path in self._files()]:
+                raise SchedulerError(f"{self._path} was rotated while it was being read")
         except OSError as error:
             raise SchedulerError(f"{error.filename or self._path}: {error.strerror}") from error
 

@@ -189,3 +189,4 @@ class GridEnginePlugin(BatchPlugin):
 
     options_type = GridEngineOptions
     dialect_type = GridEngine
+    release_command = "qrls"

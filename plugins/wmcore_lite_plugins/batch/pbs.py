@@ -168,3 +168,4 @@ class PbsPlugin(BatchPlugin):
     """OpenPBS and PBS Professional, through qsub, qstat, qalter and qmove."""
 
     dialect_type = Pbs
+    release_command = "qrls"
