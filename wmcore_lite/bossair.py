@@ -34,7 +34,7 @@ class BossAirAPI:
 
     def submit(self, jobs: Jobs, info: object = None) -> tuple[list[JobDict], list[JobDict]]:
         """(successes, failures). A job that the scheduler could not take yet is a success: `track` sends it."""
-        given = list(jobs)
+        given = _listed(jobs)
         parsed, refusals = self._parse(given)
         for batch in batches(parsed.items(), intake.BATCH):
             outcomes = intake.add_jobs(self._agent, [job for _, job in batch], by_caller=True)
@@ -51,10 +51,10 @@ class BossAirAPI:
             if index in refusals:
                 failures.append(answer | {"error_code": codes.SUBMIT_REFUSED, "reason": refusals[index]})
             elif (row := rows.get(parsed[index].id)) and row.retry_count == parsed[index].retry_count:
-                refused = row.state == State.FAILED and row.error_code == codes.SUBMIT_REFUSED
+                ended_unsent = row.state in (State.FAILED, State.KILLED) and row.attempt_retry_count != row.retry_count
                 record = run_record(row)
                 record["location"] = record["location"] or answer.get("location")
-                (failures if refused else successes).append(answer | record)
+                (failures if ended_unsent else successes).append(answer | record)
             elif row is None:  # It ended long ago, and was purged.
                 successes.append(answer | {"gridid": None, "status": "Completed", "globalState": "Complete"})
             else:
@@ -93,13 +93,15 @@ class BossAirAPI:
 
     def loadByWMBS(self, wmbsJobs: Jobs) -> list[JobDict]:
         """The stored attempts for these `id`s and `retry_count`s."""
-        rows = self._agent.store.reports.attempts(map(stated_attempt, wmbsJobs))
+        rows = self._agent.store.reports.attempts(map(stated_attempt, _listed(wmbsJobs)))
         return job_dicts(self._agent, rows, of_attempt=True)
 
     def update(self, jobs: Jobs) -> None:
         """Keep the caller's `status`, `status_time` and `location` until the scheduler tells of a change."""
         keys = ("status", "status_time", "location")
-        notes = [(*stated_attempt(job), {key: job[key] for key in keys if job.get(key) is not None}) for job in jobs]
+        notes = [
+            (*stated_attempt(job), {key: job[key] for key in keys if job.get(key) is not None}) for job in _listed(jobs)
+        ]
         self._agent.store.attempts.note(notes)
 
     def monitor(self, commonState: bool = True) -> list[JobDict]:
@@ -119,7 +121,7 @@ class BossAirAPI:
         self, jobs: Jobs, workflowName: str | None = None, killMsg: str | None = None, errorCode: int = codes.KILLED
     ) -> None:
         """Stored first, so it holds through an outage. A job is killed once the scheduler no longer has it."""
-        agent, ids, reason = self._agent, self._current(jobs or ()), killMsg or "It was killed"
+        agent, ids, reason = self._agent, self._current(_listed(jobs)), killMsg or "It was killed"
         with changing(agent, f"BossAirAPI.kill {workflowName or ''}".strip(), killMsg) as change:
             job_controls.kill_jobs(agent, change, ids, errorCode, reason)
             if workflowName is not None:
@@ -148,7 +150,7 @@ class BossAirAPI:
     def updateSiteInformation(self, jobs: Jobs, siteName: str, excludeSite: bool) -> list[JobDict]:
         """Make the site Down or Normal. Returns those of `jobs` that have not started and now have no site."""
         agent, state = self._agent, SiteState.DOWN if excludeSite else SiteState.NORMAL
-        given = [(stated_attempt(job)[0], dict(job)) for job in jobs or ()]
+        given = [(stated_attempt(job)[0], dict(job)) for job in _listed(jobs)]
         (site,) = site_controls.resolve_sites(agent, [siteName], new=True)
         with changing(agent, f"BossAirAPI.updateSiteInformation {site} {state}") as change:
             site_controls.set_state(agent, change, site, state)
@@ -174,6 +176,10 @@ class BossAirAPI:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _listed(jobs: Jobs | Mapping[str, Any] | None) -> list[Mapping[str, Any]]:
+    return [jobs] if isinstance(jobs, Mapping) else list(jobs or ())
 
 
 def _log_problems(report: CycleReport) -> None:

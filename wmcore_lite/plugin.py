@@ -85,6 +85,7 @@ class Observation(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     token: str
     status: Status
     batch_id: str | None = None
+    job_id: int | None = None
     since: float | None = None
     site: str | None = None
     cores: int | None = None

@@ -98,3 +98,20 @@ def test_kill_removes_the_batch_job_and_keeps_the_reason(desk):
     desk.until_states({1: "killed"})
     assert desk.jobs("error_code", "reason")[1] == (71304, "Not wanted")
     assert [ad["WMAgent_JobID"] for ad in htcondor2.Schedd().query(desk.mine)] == [2]
+
+
+def test_an_earlier_try_keeps_its_own_outcome(fake, api):
+    api.submit({"id": 1})
+    api.kill([{"id": 1}], killMsg="Not wanted")
+    api.submit([{"id": 1, "retry_count": 1}])
+    fake.cycle(3)
+    tries = api.loadByWMBS([{"id": 1, "retry_count": count} for count in (0, 1)])
+    assert [(job["state"], job["error_code"]) for job in tries] == [("killed", 71300), ("succeeded", None)]
+
+
+def test_a_job_of_a_killed_workflow_is_a_failure_and_a_withdrawn_one_is_pending(fake, api):
+    api.kill([], workflowName="w")
+    jobs = [{"id": 1, "request_name": "w"}, {"id": 2, "possibleSites": [CERN]}]
+    assert [ids(part) for part in api.submit(jobs)] == [[2], [1]]
+    api.updateSiteInformation(jobs, CERN, True)
+    assert [job["globalState"] for job in api.track()] == ["Pending"]

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.desk import CERN, FNAL, FOREVER
 
 
@@ -82,3 +84,20 @@ def test_an_unknown_id_kills_nothing(bare):
     assert "no job 2" in bare.wmlite("kill", 1, 2, status=2).stderr
     bare.wmlite("kill", status=2)
     assert bare.jobs("state") == {1: "waiting"}
+
+
+def test_resubmit_warns_where_an_edit_outranks_it(bare):
+    bare.add(bare.job(1, FNAL, request_name="w"))
+    bare.wmlite("kill", 1)
+    assert bare.wmlite("resubmit", 1, "--memory", "2G", "--dry-run").stderr == ""
+    bare.wmlite("edit", "--workflow", "w", "--memory", "1G")
+    assert "an edit or a rule outranks" in bare.wmlite("resubmit", 1, "--memory", "2G").stderr
+
+
+@pytest.mark.parametrize(
+    "command",
+    [["purge", "--older-than", 30], ["resubmit", 1, "--wall-time", 48], ["resubmit", 1, "--memory", 8]],
+)
+def test_a_number_that_surely_lacks_its_unit_is_refused(bare, command):
+    bare.add({"id": 1})
+    assert "needs a unit" in bare.wmlite(*command, status=2).stderr

@@ -71,7 +71,7 @@ def test_a_stranded_job_fails_after_the_grace_of_its_own_sites(bare, command, co
 )
 def test_a_stranded_job_can_fail_at_once(idle, command, code):
     idle.submit(idle.job(1, FNAL), idle.job(2, FNAL, CERN))
-    idle.wmlite("site", *command, FNAL)
+    assert "1 of them fail at once" in idle.wmlite("site", *command, FNAL).stdout
     idle.until_states({1: "failed", 2: "pending"})
     assert idle.jobs("error_code", "retry_count")[1] == (code, 0)
 

@@ -10,7 +10,7 @@ import sys
 import htcondor2
 import pytest
 
-from tests.desk import CERN, DAY, FNAL, Desk
+from tests.desk import CERN, DAY, FNAL, FOREVER, Desk
 from wmcore_lite.store import database
 
 SIM = '[backends.main]\nplugin = "sim"\n'
@@ -113,6 +113,27 @@ def test_a_restored_backup_reports_and_leaves_alone_the_jobs_that_it_never_issue
     assert (bare.jobs("state"), list(bare.queue("ProcId"))) == ({1: "killed"}, [2])
 
 
+def test_a_restored_backup_does_not_send_again_what_was_sent_since(desk):
+    desk.run(desk.job(1))
+    desk.add(desk.job(2), desk.job(3, seconds=FOREVER))
+    desk.wmlite("backup", desk.folder / "copy.db")
+    desk.until_states({2: "succeeded", 3: "running"})
+    shutil.copy(desk.folder / "copy.db", desk.state / "state.db")
+    desk.submit(desk.job(4))
+    assert desk.jobs("error_code") == {1: None, 2: 99303, 3: 99303, 4: None}
+    assert desk.jobs("reason")[2].endswith("which exited with code 0")
+    assert desk.queue("JobStatus")[3] == 2
+
+
+@pytest.mark.parametrize("command", [["report"], ["backup", "--force"]])
+@pytest.mark.parametrize("name", ["state.db", "config.toml"])
+def test_no_command_writes_over_another_kind_of_file(bare, command, name):
+    bare.add({"id": 1})
+    before = (bare.state / name).read_bytes()
+    bare.wmlite(*command, bare.state / name, status=2)
+    assert (bare.state / name).read_bytes() == before
+
+
 def test_a_backup_taken_beside_a_busy_poller_is_whole(tmp_path):
     desk = Desk(tmp_path, backends=SIM)
     desk.configure("[agent]\npoll_interval = 0.01\n[submit]\nmax_jobs_per_cycle = 5")
@@ -140,6 +161,7 @@ def test_a_purged_job_is_forgotten_and_never_runs_again(fake):
     assert fake.wmlite("add", fake.file([old])).stdout == "Added 0 jobs, 1 already stored.\n"
     assert fake.wmlite("purge", "--older-than", 0).stdout == "Purged 1 job.\n"
     assert fake.jobs("state") == {3: "waiting"}
+    assert "no job 1: it ended, and was purged" in fake.wmlite("why", 1, status=2).stderr
     fake.wmlite("check")
 
 

@@ -39,11 +39,11 @@ def submit_before_recording(monkeypatch):
 def recover_without_the_history(monkeypatch):
     departed = Looker._departed
 
-    def blind(self, attempts, since):
+    def blind(self, attempts, recent):
         with monkeypatch.context() as patch:
             if any(attempt.batch_id is None for attempt in attempts):
                 patch.setattr(Looker, "_history", lambda *_, **__: {})
-            return departed(self, attempts, since)
+            return departed(self, attempts, recent)
 
     monkeypatch.setattr(Looker, "_departed", blind)
 

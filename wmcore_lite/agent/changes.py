@@ -10,8 +10,10 @@ from wmcore_lite.agent.core import Agent
 from wmcore_lite.agent.cycle import CycleReport, Submitting, run_cycle
 from wmcore_lite.agent.polling import pause
 from wmcore_lite.config.schema import SiteState
+from wmcore_lite.jobs import codes
 from wmcore_lite.policy.controls import Stamp
 from wmcore_lite.policy.steering import Steering
+from wmcore_lite.policy.stranding import doom_of
 from wmcore_lite.store.controls import Action
 
 SETTLING_PAUSES = (0.1, 0.2, 0.4, 0.8, 1.5, 2)
@@ -19,12 +21,15 @@ SETTLING_PAUSES = (0.1, 0.2, 0.4, 0.8, 1.5, 2)
 
 @dataclass
 class Change:
-    """`jobs` is how many it touches. Of those, `stranded` are left with no site, and `stopped` were running."""
+    """`jobs` is how many it touches. Of those, `stranded` are left with no site, `stopped` were running, and
+    `failing` fail without a grace.
+    """
 
     stamp: Stamp
     jobs: int = 0
     stranded: int = 0
     stopped: int = 0
+    failing: int = 0
     opened: set[str] = field(default_factory=set)
 
 
@@ -58,7 +63,14 @@ def _count_steered(agent: Agent, change: Change, before: Steering, after: Steeri
         if (wanted := after.settings(profile)) != (was := before.settings(profile)):
             change.jobs += unstarted + started
             change.stranded += unstarted if wanted.sites.nowhere and not was.sites.nowhere else 0
-    change.jobs = max(change.jobs, change.stopped)
+        doom = doom_of(after.blocks(profile), agent.config.drain.grace) if wanted.sites.nowhere else None
+        if (
+            doom
+            and not doom.grace
+            and doom != (was.sites.nowhere and doom_of(before.blocks(profile), agent.config.drain.grace))
+        ):
+            change.failing += unstarted + (started if doom.code == codes.SITE_ABORTED else 0)
+    change.jobs = max(change.jobs, change.stopped, change.failing)
 
 
 def apply_now(agent: Agent) -> CycleReport:

@@ -67,7 +67,7 @@ def _compare(backend: Backend, observations: Sequence[Observation]) -> Iterator[
     if strays := [alive[token] for token in attempts.given_up(alive)]:
         yield _finding(backend, strays, "batch job(s) belong to attempts that were given up")
     if foreign := [alive[token] for token in attempts.never_issued(alive)]:
-        advice = "This state is a copy or a restored backup. They are left alone: remove them before it submits again"
+        advice = "This state is a copy or a restored backup. They are left alone; see `wmlite jobs --state failed`"
         yield _finding(backend, foreign, "batch job(s) have this store's name, and it never issued them", advice)
 
 

@@ -51,9 +51,9 @@ def kill_workflow(agent: Agent, change: Change, workflow: str, code: int, reason
     kill_jobs(agent, change, ids, code, reason)
 
 
-def resubmit_workflow(agent: Agent, change: Change, workflow: str, overrides: Overrides) -> None:
+def resubmit_workflow(agent: Agent, change: Change, workflow: str, overrides: Overrides) -> list[int]:
     _update(agent, workflow, kill=None)
-    resubmit_jobs(agent, change, agent.store.reports.job_ids(workflow=workflow), overrides)
+    return resubmit_jobs(agent, change, agent.store.reports.job_ids(workflow=workflow), overrides)
 
 
 def resubmit_jobs(agent: Agent, change: Change, ids: Sequence[int], overrides: Overrides) -> list[int]:
@@ -73,6 +73,18 @@ def resubmit_jobs(agent: Agent, change: Change, ids: Sequence[int], overrides: O
     store.attempts.replace_kill(dying, Ending(Verdict.REQUEUE, reason))
     change.jobs += len(taken)
     return taken
+
+
+def outranked(agent: Agent, ids: Sequence[int], new: Overrides) -> bool:
+    """Whether any of these jobs will not get what it was just given."""
+    steering = agent.steering()
+    for profile in set(agent.store.jobs.profiles_of(ids).values()) if new != Overrides() else ():
+        resources = steering.resources(profile)
+        if new.applied_to(resources) != resources or not set(new.sites or ()) <= set(
+            steering.candidates(profile) or ()
+        ):
+            return True
+    return False
 
 
 def _overridden(profile: Profile, new: Overrides, version: int) -> Profile:

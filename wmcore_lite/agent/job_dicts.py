@@ -9,6 +9,7 @@ from wmcore_lite.agent.core import Agent
 from wmcore_lite.batches import batches
 from wmcore_lite.jobs.states import State
 from wmcore_lite.plugin import Status
+from wmcore_lite.policy.endings import Ending, Verdict
 from wmcore_lite.store.reports import PAGE, JobRow
 
 _STATUS_NAMES: dict[str | None, str] = {
@@ -26,6 +27,9 @@ GLOBAL_STATES = ("Pending", "Running", "Complete", "Error")
 
 def run_record(row: JobRow, *, of_attempt: bool = False) -> dict[str, Any]:
     """Unless `of_attempt`, a job that waits to be sent is New, whatever became of its last attempt."""
+    withdrawn = row.ordered and msgspec.json.decode(row.ordered, type=Ending).verdict is Verdict.REQUEUE
+    if withdrawn and row.status == Status.LEAVING:  # To its caller it only waits, and has not been removed.
+        row = row._replace(status=Status.PENDING)
     unsent = row.attempt is None or row.attempt_retry_count != row.retry_count or row.state == State.WAITING
     record: dict[str, Any]
     if unsent and not (of_attempt and row.attempt):
@@ -50,6 +54,9 @@ def run_record(row: JobRow, *, of_attempt: bool = False) -> dict[str, Any]:
             **msgspec.json.decode(row.caller_notes or "{}"),
         }
     outcome = {"state": row.state, "error_code": row.error_code, "reason": row.reason}
+    if of_attempt and row.attempt_outcome and row.attempt_retry_count != row.retry_count:
+        state = State.FAILED if row.attempt_outcome == State.WAITING else row.attempt_outcome
+        outcome = {"state": state, "error_code": row.attempt_error_code, "reason": row.attempt_reason}
     return record | outcome | {"jobid": row.id, "globalState": _GLOBAL_STATES.get(record["status"], "Error")}
 
 

@@ -44,7 +44,8 @@ def check_task(agent: Agent, workflow: str | None, task: str | None) -> None:
 
 def check_jobs(agent: Agent, ids: Iterable[int]) -> None:
     if unknown := sorted(set(ids) - set(agent.store.reports.job_ids(ids=ids))):
-        raise UsageError(f"no job {', '.join(map(str, unknown[:20]))}")
+        purged = ": it ended, and was purged" if len(agent.store.jobs.fingerprints(unknown)) == len(unknown) else ""
+        raise UsageError(f"no job {', '.join(map(str, unknown[:20]))}{purged}")
 
 
 def job_documents(agent: Agent, rows: Iterable[JobRow], site: str | None = None) -> Iterator[Document]:

@@ -1,5 +1,6 @@
 """Changes to sites. Call these within `changing`."""
 
+import logging
 from collections.abc import Collection, Iterable, Mapping
 
 from msgspec.structs import replace
@@ -11,6 +12,8 @@ from wmcore_lite.errors import UsageError, suggestion
 from wmcore_lite.jobs import task_types, values
 from wmcore_lite.policy.controls import SiteSetting
 from wmcore_lite.policy.sites import overlaid
+
+log = logging.getLogger(__name__)
 
 LOOKS_MISTYPED = 0.8
 
@@ -34,6 +37,7 @@ def resolve_sites(agent: Agent, typed: Iterable[str], *, new: bool = False, intr
             nearest = suggestion(name, known, LOOKS_MISTYPED if open_ended else 0.6)
             if nearest or not open_ended:
                 raise UsageError(f"no site {name!r}{nearest or '.'} Add --new for one that nothing names yet")
+            log.warning("%s is a new site: no job or config names it", name)
         names.append(name if name in known else by_folded.get(name.casefold(), name))
     return list(dict.fromkeys(names))
 

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 
 from wmcore_lite.agent import settling
 from wmcore_lite.agent.backend import Backend
+from wmcore_lite.jobs import codes
+from wmcore_lite.jobs.states import State
 from wmcore_lite.plugin import Accepted, Attempt, Observation, Status, TrackRequest
 from wmcore_lite.policy.endings import Ending, Verdict, lost_ending
 from wmcore_lite.store.attempts import SubmittedAttempts
@@ -60,9 +62,8 @@ def _deal_with_strays(backend: Backend, strangers: Sequence[Observation]) -> Non
     """Batch jobs of attempts that were given up, as never sent or as lost, and have turned up after all."""
     store, now = backend.store, backend.clock.now()
     by_token = {seen.token: seen for seen in strangers if seen.batch_id}
-    if foreign := store.attempts.never_issued([token for token, seen in by_token.items() if seen.status not in GONE]):
-        message = "%s: %d batch job(s) have this store's name, and it never issued them; see `wmlite check`"
-        log.warning(message, backend.name, len(foreign))
+    if foreign := [by_token[token] for token in store.attempts.never_issued(by_token)]:
+        _hold_back_their_jobs(backend, foreign)
     if not (given_up := store.attempts.given_up(by_token)):
         return
     with store.transaction():
@@ -77,6 +78,18 @@ def _deal_with_strays(backend: Backend, strangers: Sequence[Observation]) -> Non
         backend.plugin.kill(
             [Attempt(token=s.token, job_id=job, created_at=now, batch_id=s.batch_id) for job, s in alive]
         )
+
+
+def _hold_back_their_jobs(backend: Backend, foreign: Sequence[Observation]) -> None:
+    """This state is a restored backup, or a copy. The batch jobs are left alone, and their jobs are not sent again."""
+    message = "%s: %d batch job(s) have this store's name, and it never issued them; see `wmlite check`"
+    log.warning(message, backend.name, len(foreign))
+    with backend.store.transaction():
+        for seen in foreign:
+            ended = f"exited with code {seen.exit_code}" if seen.exit_code is not None else f"is {seen.status}"
+            reason = f"Another copy of this state sent it, as batch job {seen.batch_id}, which {ended}"
+            ids = [seen.job_id] if seen.job_id else []
+            backend.store.jobs.end_waiting(ids, State.FAILED, codes.LOST, reason, backend.clock.now())
 
 
 def _give_up_on_lost(backend: Backend, absent_now: set[str]) -> None:

@@ -89,7 +89,7 @@ class _Judge:
             killed = self._steering.kill_of(profile.task) and profile.task.workflow
             target = f"--workflow {shlex.quote(killed)}" if killed else self._target
             cause = row.reason if self._alone or row.error_code != codes.HELD_TIMEOUT else "It was held for too long"
-            return Answer(Outlook.NEVER, f"{cause} (code {row.error_code})", f"wmlite resubmit {target}")
+            return Answer(Outlook.NEVER, f"It ended with {row.error_code}: {cause}", f"wmlite resubmit {target}")
         if (
             row.ordered
             or row.absent_since is not None

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from wmcore_lite.agent.core import Agent
     from wmcore_lite.config.schema import Config
 
+log = logging.getLogger(__name__)
+
 
 class Exit(IntEnum):
     DONE = 0
@@ -23,6 +25,7 @@ class Exit(IntEnum):
     WRONG_USE = 2
     NOT_APPLIED_YET = 3
     INTERRUPTED = 130
+    READER_LEFT = 141
 
 
 @dataclass
@@ -50,11 +53,15 @@ class Places:
             )
         return click.get_current_context().with_resource(Agent(config))
 
-    def create(self, plugin: str | None) -> "Agent":
+    def create(self, plugin: str | None, *, announce: bool = False) -> "Agent":
+        """`announce` is for a command that brings no jobs, where a new folder may be a mistyped one."""
         from wmcore_lite.agent.setup import create_agent
 
         named_config = bool(self.config_file or os.environ.get("WMLITE_CONFIG"))
-        agent = create_agent(self.config(), plugin, write_config=not named_config)
+        config = self.config()
+        if announce and not config.state.exists():
+            log.warning("%s is new, and has no jobs yet", config.state)
+        agent = create_agent(config, plugin, write_config=not named_config)
         return click.get_current_context().with_resource(agent)
 
     def rehearse(self, plugin: str | None) -> "Agent":
@@ -83,6 +90,9 @@ class Commands(click.Group):
         except WmliteError as error:
             say(f"wmlite: {error}")
             ctx.exit(exit_status(error))
+        except BrokenPipeError:  # The reader, such as `head`, has had enough.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(Exit.READER_LEFT)
         except KeyboardInterrupt:
             say("wmlite: interrupted")
             ctx.exit(Exit.INTERRUPTED)

@@ -7,6 +7,7 @@ from wmcore_lite.cli.app import JOB_ID, Exit, wmlite
 from wmcore_lite.cli.changing import Request, changes_jobs, new_option
 from wmcore_lite.cli.output import counted, say, some
 from wmcore_lite.jobs import codes
+from wmcore_lite.jobs.states import ACTIVE_STATES, State
 
 
 @wmlite.command(context_settings=changing.TAKES_NEGATIVE_NUMBERS)
@@ -49,6 +50,8 @@ def kill(request: Request, ids: tuple[int, ...], workflow: str | None, everythin
     from wmcore_lite.agent import job_controls, reporting
 
     reporting.check_targets(request.agent, workflow, ids)
+    if ended := request.agent.store.reports.job_ids(ids=ids, states=[s for s in State if s not in ACTIVE_STATES]):
+        say(f"Ended already: {some(ended)}")
     with request.storing("kill") as change:
         reason = f"Killed by {change.stamp.by}" + (f": {request.reason}" if request.reason else "")
         if workflow is None:
@@ -92,9 +95,12 @@ def resubmit(
     passed_over = set(ids)
     with request.storing("resubmit", apply=False) as change:
         if workflow is None:
-            passed_over -= set(job_controls.resubmit_jobs(agent, change, ids, overrides))
+            taken = job_controls.resubmit_jobs(agent, change, ids, overrides)
         else:
-            job_controls.resubmit_workflow(agent, change, workflow, overrides)
+            taken = job_controls.resubmit_workflow(agent, change, workflow, overrides)
+        passed_over -= set(taken)
+        if job_controls.outranked(agent, taken, overrides):
+            say("wmlite: warning: an edit or a rule outranks these values for some of the jobs; see `wmlite status`")
     if passed_over:
         say(f"wmlite: neither failed nor killed, so left alone: {some(sorted(passed_over))}")
         click.get_current_context().exit(Exit.SOME_JOBS)

@@ -1,13 +1,14 @@
 """Commands that only read: jobs, history, why and report."""
 
+import os
 from collections.abc import Iterator
 from typing import Any
 
 import click
 
 from wmcore_lite.cli.app import JOB_ID, Places, json_option, pass_places, wmlite
-from wmcore_lite.cli.output import counted, show, show_json, show_json_list, show_table
-from wmcore_lite.errors import UsageError
+from wmcore_lite.cli.output import counted, say, show, show_json, show_json_list, show_table
+from wmcore_lite.errors import UsageError, suggestion
 from wmcore_lite.jobs.states import State
 
 MOST_ANSWERS_SHOWN = 10
@@ -28,10 +29,13 @@ MOST_ANSWERS_SHOWN = 10
 def jobs(places: Places, workflow: str | None, states: tuple[str, ...], site: str | None, as_json: bool) -> None:
     """List the jobs."""
     from wmcore_lite.agent import reporting
+    from wmcore_lite.agent.site_controls import known_sites
 
     agent = places.open()
     if workflow is not None:
         reporting.check_workflow(agent, workflow)
+    if site is not None and site not in (known := known_sites(agent)) and (nearest := suggestion(site, known)):
+        say(f"wmlite: warning: no job or config names {site!r}{nearest}")
     rows = agent.store.reports.jobs(workflow=workflow, states=[State(state) for state in states])
     documents: Iterator[dict[str, Any]] = reporting.job_documents(agent, rows, site)
     if as_json:
@@ -107,6 +111,8 @@ def report(places: Places, file: str) -> None:
     """Write one self-contained HTML page (- is standard output): jobs over time, sites, workflows and failures."""
     from wmcore_lite.monitoring.page import page
 
+    if os.path.isfile(file) and not file.lower().endswith((".html", ".htm")):
+        raise UsageError(f"{file} exists, and only an .html file is written over")
     text = page(places.open())
     try:
         with click.open_file(file, "w", encoding="utf-8") as stream:

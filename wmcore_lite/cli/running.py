@@ -4,16 +4,26 @@ import logging
 
 import click
 
-from wmcore_lite.cli.app import Exit, Places, backend_option, exit_status, pass_places, start_logging, wmlite
+from wmcore_lite.cli.app import (
+    Exit,
+    Places,
+    backend_option,
+    dry_run_option,
+    exit_status,
+    pass_places,
+    start_logging,
+    wmlite,
+)
 from wmcore_lite.cli.jobs import added_sentence, store_jobs
-from wmcore_lite.cli.output import say
+from wmcore_lite.cli.output import say, show
 
 
 @wmlite.command()
 @click.argument("names", metavar="[FILE]...", nargs=-1)
 @backend_option
+@dry_run_option
 @pass_places
-def run(places: Places, names: tuple[str, ...], plugin: str | None) -> None:
+def run(places: Places, names: tuple[str, ...], plugin: str | None, dry_run: bool) -> None:
     """Add jobs, then work until every job has ended or waits on an operator."""
     from wmcore_lite.agent import polling, running
     from wmcore_lite.cli import summary
@@ -22,7 +32,10 @@ def run(places: Places, names: tuple[str, ...], plugin: str | None) -> None:
 
     ctx = click.get_current_context()
     files = JobFiles(names)
-    agent = places.create(plugin)
+    if dry_run:
+        show(added_sentence(store_jobs(places.rehearse(plugin), files, dry_run=True), dry_run=True))
+        ctx.exit(Exit.SOME_JOBS if files.refusals else Exit.DONE)
+    agent = places.create(plugin, announce=not names)
     if names:
         say(added_sentence(store_jobs(agent, files)))
     with polling.only_poller(agent), polling.stop_signals() as stopping, progress_display() as progress:
@@ -49,7 +62,7 @@ def poll(places: Places, once: bool, metrics: str | None) -> None:
 
     start_logging(logging.INFO, with_time=True)
     with polling.stop_signals() as stopping:
-        agent = places.create(None)
+        agent = places.create(None, announce=True)
         with polling.only_poller(agent):
             if not once:
                 if (address := metrics or agent.config.agent.metrics) is not None:

@@ -1,5 +1,6 @@
 """Commands for the state itself: check, backup and purge."""
 
+import contextlib
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -61,7 +62,7 @@ def _inspect(agent: "Agent", repair: bool) -> tuple[list["Finding"], dict[str, s
 
 @wmlite.command()
 @click.argument("file", type=click.Path(dir_okay=False, readable=False, path_type=Path))
-@click.option("--force", is_flag=True, help="Replace the file if it exists.")
+@click.option("--force", is_flag=True, help="Replace an earlier backup.")
 @pass_places
 def backup(places: Places, file: Path, force: bool) -> None:
     """Copy the database to a file. It is safe while the poller runs."""
@@ -70,8 +71,16 @@ def backup(places: Places, file: Path, force: bool) -> None:
         raise click.BadParameter("is the state's own file", param_hint="FILE")
     if file.exists() and not force:
         raise click.BadParameter(f"{file} exists; add --force to replace it", param_hint="FILE")
+    if file.exists() and not _is_database(file):
+        raise click.BadParameter(f"{file} is not an earlier backup, so it is not replaced", param_hint="FILE")
     agent.store.copy_to(file)
     show(f"Copied the state of agent {agent.name} to {file}.")
+
+
+def _is_database(file: Path) -> bool:
+    with contextlib.suppress(OSError), file.open("rb") as stream:
+        return stream.read(6) in (b"SQLite", b"")
+    return False
 
 
 @wmlite.command()

@@ -137,10 +137,14 @@ class Attempts:
         self._db.run_many(
             """UPDATE attempts SET ended_at = ?2, status = ?3, since = coalesce(?4, ?2), site = coalesce(?5, site),
                    cores = coalesce(?6, cores), exit_code = coalesce(?7, exit_code), reason = ?8, failed = ?9,
+                   outcome = ?10, error_code = ?11,
                    caller_notes = iif(ordered IS NULL, NULL, caller_notes)
                WHERE id = ?1""",
             (
-                (live.id, now, seen.status, seen.since, seen.site, seen.cores, seen.exit_code, fate.reason, fate.failed)
+                (
+                    *(live.id, now, seen.status, seen.since, seen.site, seen.cores, seen.exit_code),
+                    *(fate.reason, fate.failed, fate.state, fate.code),
+                )
                 for live, seen, fate in endings
             ),
         )
@@ -221,8 +225,11 @@ class Attempts:
         return self._tokens(tokens, "ended_at IS NOT NULL AND status = 'absent'")
 
     def never_issued(self, tokens: Collection[str]) -> list[str]:
-        issued = self._tokens(tokens, "1")
-        return [token for token in tokens if token not in issued]
+        """An id that was given out and is gone was purged, and so is taken for one of ours."""
+        last = self._db.value("SELECT seq FROM sqlite_sequence WHERE name = 'attempts'") or 0
+        sql = f"SELECT id, token FROM attempts WHERE id IN {LISTED}"
+        issued = dict(self._db.rows(sql, as_json(list(map(attempt_id, tokens)))))
+        return [t for t in tokens if not 0 < attempt_id(t) <= last or issued.get(attempt_id(t), t) != t]
 
     def reopen(self, found: Sequence[Accepted], now: float) -> set[str]:
         """Take up again those given-up attempts whose jobs have had no other since. Returns their tokens."""

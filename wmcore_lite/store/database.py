@@ -147,7 +147,7 @@ class Database:
             with contextlib.closing(sqlite3.connect(partial, isolation_level=None)) as copy:
                 self._connection.backup(copy)
                 # If it is ever restored, its first cycle must compare every job.
-                copy.execute("UPDATE backends SET compared_at = NULL, cursor = NULL")
+                copy.execute("UPDATE backends SET compared_at = NULL")
             partial.replace(file)
         except (OSError, sqlite3.DatabaseError) as error:
             with contextlib.suppress(OSError):

@@ -71,6 +71,8 @@ _FIRST_SCHEMA = (
         absent_since REAL,
         ordered TEXT,  -- the ending that we are removing it for
         caller_notes TEXT,
+        outcome TEXT,  -- the state that it left its job in
+        error_code INTEGER,
         failed INTEGER,  -- null unless it ended by its own success or failure
         ended_at REAL)""",
     "CREATE UNIQUE INDEX one_live_attempt ON attempts (job) WHERE ended_at IS NULL",

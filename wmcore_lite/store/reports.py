@@ -48,6 +48,9 @@ class JobRow(NamedTuple):
     caller_notes: str | None
     ended_at: float | None
     by_person: bool | None
+    attempt_outcome: str | None
+    attempt_error_code: int | None
+    attempt_reason: str | None
 
 
 class Event(NamedTuple):
@@ -60,8 +63,8 @@ class Event(NamedTuple):
 
 
 _JOB_COLUMNS = """jobs.id, jobs.profile, state, changed_at, ready, not_before, jobs.site, jobs.retry_count, attempts,
-    error_code, jobs.reason, live.ordered, live.absent_since, a.id, a.retry_count, a.backend, a.batch_id, a.status,
-    a.since, a.site, a.cores, a.exit_code, a.caller_notes, a.ended_at, a.by_person"""
+    jobs.error_code, jobs.reason, live.ordered, live.absent_since, a.id, a.retry_count, a.backend, a.batch_id, a.status,
+    a.since, a.site, a.cores, a.exit_code, a.caller_notes, a.ended_at, a.by_person, a.outcome, a.error_code, a.reason"""
 _WITH_LIVE = "LEFT JOIN attempts live ON live.job = jobs.id AND live.ended_at IS NULL"
 
 
@@ -180,7 +183,7 @@ class Reports:
 
     def history(self, job_id: int) -> list[Event]:
         rows = self._db.rows(
-            """SELECT at, state, batch_id, events.site, error_code, events.reason
+            """SELECT at, state, batch_id, events.site, events.error_code, events.reason
                FROM events LEFT JOIN attempts ON attempts.id = attempt WHERE events.job = ? ORDER BY events.id""",
             job_id,
         )

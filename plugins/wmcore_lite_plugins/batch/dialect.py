@@ -4,12 +4,14 @@ A method that gets no answer, or one that it cannot read, raises SchedulerError.
 """
 
 import abc
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from enum import Enum, auto
 from typing import Any, ClassVar, NamedTuple
 
 import msgspec
 
+from wmcore_lite.batches import runs
 from wmcore_lite.parameters.resources import Resources
 from wmcore_lite.plugin import Limit, Status
 from wmcore_lite_plugins.batch.commands import Commands
@@ -157,3 +159,14 @@ class Dialect(abc.ABC):
     def is_lasting(self, reason: str) -> bool:
         """Whether a listed reason means that a free slot will not help."""
         return False
+
+
+def job_list(batch_ids: Iterable[str], separator: str, range_form: str) -> list[str]:
+    """With runs of array tasks as ranges, each of which costs the scheduler one request."""
+    tasks, listed = defaultdict(list), []
+    for batch_id in batch_ids:
+        job, is_task, index = batch_id.partition(separator)
+        tasks[job].append(int(index)) if is_task else listed.append(job)
+    for job, indices in tasks.items():
+        listed += (f"{job}{separator}{range_form.format(*run) if run[0] < run[1] else run[0]}" for run in runs(indices))
+    return listed

@@ -15,7 +15,17 @@ from wmcore_lite_plugins.batch import gridengine_replies as replies
 from wmcore_lite_plugins.batch import gridengine_reporting as reporting
 from wmcore_lite_plugins.batch.base import BatchPlugin
 from wmcore_lite_plugins.batch.commands import IDS_PER_COMMAND
-from wmcore_lite_plugins.batch.dialect import Change, Dialect, Entry, JobVariables, Record, Records, Rejection, Request
+from wmcore_lite_plugins.batch.dialect import (
+    Change,
+    Dialect,
+    Entry,
+    JobVariables,
+    Record,
+    Records,
+    Rejection,
+    Request,
+    job_list,
+)
 from wmcore_lite_plugins.batch.options import BatchOptions
 
 # Each costs the qmaster a trial scheduling run.
@@ -135,7 +145,7 @@ class GridEngine(Dialect):
         return {batch_id: found[batch_id] for batch_id in batch_ids if batch_id in found}
 
     def _on_each(self, command: str, batch_ids: Sequence[str]) -> None:
-        for batch in batches(replies.job_list(batch_ids), IDS_PER_COMMAND):
+        for batch in batches(job_list(batch_ids, ".", "{}-{}"), IDS_PER_COMMAND):
             reply = self.commands.run(command, *batch)
             if reply.status and not replies.only_finds_jobs_gone(reply):
                 raise reply.failure()

@@ -1,8 +1,6 @@
 """Reads what Grid Engine's commands print."""
 
-import itertools
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from xml.etree import ElementTree
 
@@ -169,16 +167,3 @@ def _usage(said: Mapping[str, str]) -> Usage:
         peak_bytes=amount(said["maxvmem"].removesuffix("B")),
         requests=said.get("category", ""),
     )
-
-
-def job_list(batch_ids: Iterable[str]) -> list[str]:
-    """With runs of tasks as ranges."""
-    tasks, words = defaultdict(list), []
-    for batch_id in batch_ids:
-        job, is_task, index = batch_id.partition(".")
-        tasks[job].append(int(index)) if is_task else words.append(job)
-    for job, indices in tasks.items():
-        for _, run in itertools.groupby(enumerate(sorted(indices)), key=lambda item: item[1] - item[0]):
-            members = [index for _, index in run]
-            words.append(f"{job}.{members[0]}-{members[-1]}" if len(members) > 1 else f"{job}.{members[0]}")
-    return words

@@ -11,7 +11,17 @@ from wmcore_lite.batches import batches
 from wmcore_lite_plugins.batch import slurm_replies as replies
 from wmcore_lite_plugins.batch.base import BatchPlugin
 from wmcore_lite_plugins.batch.commands import IDS_PER_COMMAND, Reply
-from wmcore_lite_plugins.batch.dialect import Change, Dialect, Entry, JobVariables, Record, Records, Rejection, Request
+from wmcore_lite_plugins.batch.dialect import (
+    Change,
+    Dialect,
+    Entry,
+    JobVariables,
+    Record,
+    Records,
+    Rejection,
+    Request,
+    job_list,
+)
 from wmcore_lite_plugins.batch.following import Follower
 from wmcore_lite_plugins.batch.options import BatchOptions
 
@@ -99,7 +109,7 @@ class Slurm(Dialect):
 
     def _on_each(self, command: Sequence[str], batch_ids: Sequence[str], *settings: str) -> list[Reply]:
         answers = []
-        for batch in batches(replies.job_list(batch_ids), IDS_PER_COMMAND):
+        for batch in batches(job_list(batch_ids, "_", "[{}-{}]"), IDS_PER_COMMAND):
             ids = ",".join(batch)
             answers.append(
                 self.commands.run("scontrol", *command, *([f"JobId={ids}", *settings] if settings else [ids]))
@@ -109,7 +119,7 @@ class Slurm(Dialect):
         return answers
 
     def cancel(self, batch_ids: Sequence[str]) -> None:
-        for batch in batches(replies.job_list(batch_ids), IDS_PER_COMMAND):
+        for batch in batches(job_list(batch_ids, "_", "[{}-{}]"), IDS_PER_COMMAND):
             self.commands.run("scancel", "--quiet", *batch).checked()
 
     def hold(self, batch_ids: Sequence[str]) -> None:

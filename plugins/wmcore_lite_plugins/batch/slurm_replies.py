@@ -1,9 +1,7 @@
 """Reads what Slurm's commands print."""
 
-import itertools
 import os
 import re
-from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -134,16 +132,3 @@ def _each_task(batch_id: str) -> Iterable[str]:
         return [batch_id]
     bounds = [[int(bound) for bound in part.split("-")] for part in found[2].split(",")]
     return [f"{found[1]}_{index}" for pair in bounds for index in range(pair[0], pair[-1] + 1)]
-
-
-def job_list(batch_ids: Iterable[str]) -> list[str]:
-    """With runs of tasks as ranges, each of which costs the controller one request."""
-    tasks, singles = defaultdict(list), []
-    for batch_id in batch_ids:
-        job, is_task, index = batch_id.partition("_")
-        tasks[job].append(int(index)) if is_task else singles.append(job)
-    for job, indices in tasks.items():
-        for _, run in itertools.groupby(enumerate(sorted(indices)), key=lambda item: item[1] - item[0]):
-            members = [index for _, index in run]
-            singles.append(f"{job}_[{members[0]}-{members[-1]}]" if len(members) > 1 else f"{job}_{members[0]}")
-    return singles

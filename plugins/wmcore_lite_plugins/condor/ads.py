@@ -15,7 +15,7 @@ OUR_REMOVAL = "Removed by wmlite"
 IDLE, RUNNING, REMOVED, COMPLETED, HELD, TRANSFERRING, SUSPENDED = range(1, 8)
 
 PROJECTION = (
-    *(TOKEN, "ClusterId", "ProcId", "JobStatus", "EnteredCurrentStatus"),
+    *(TOKEN, "WMAgent_JobID", "ClusterId", "ProcId", "JobStatus", "EnteredCurrentStatus"),
     *("MachineAttrGLIDEIN_CMSSite0", "MATCH_EXP_JOB_GLIDEIN_Cpus", "CpusProvisioned"),
     *("ExitCode", "ExitBySignal", "ExitSignal", "Chirp_WMCore_cmsRun_ExitCode"),
     *("HoldReason", "HoldReasonCode", "HoldReasonSubCode"),
@@ -66,6 +66,7 @@ def literal(ad: Ad, name: str) -> str:
 def observe(ad: Ad, *, in_queue: bool) -> Observation:
     code = number(ad, "JobStatus")
     facts: dict[str, Any] = {"token": ad[TOKEN], "batch_id": batch_id(ad), "since": number(ad, "EnteredCurrentStatus")}
+    facts["job_id"] = number(ad, "WMAgent_JobID")
     if code == IDLE and in_queue:
         return Observation(status=Status.PENDING, **facts)
     facts["site"] = text(ad, "MachineAttrGLIDEIN_CMSSite0")

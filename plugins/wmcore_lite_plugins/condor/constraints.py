@@ -1,9 +1,8 @@
 """Constraints that pick out many jobs. The schedd evaluates one for every job, so each is a binary search."""
 
-import itertools
 from collections.abc import Iterable, Iterator, Sequence
 
-from wmcore_lite.batches import batches
+from wmcore_lite.batches import batches, runs
 
 RANGES_PER_CONSTRAINT = 500
 _PROC_BITS = 31
@@ -13,22 +12,16 @@ Range = tuple[int, int]
 
 def among(expression: str, numbers: Iterable[int]) -> Iterator[str]:
     """Constraints that together accept the jobs whose `expression` is one of these numbers."""
-    for ranges in batches(_runs(numbers), RANGES_PER_CONSTRAINT):
+    for ranges in batches(runs(numbers), RANGES_PER_CONSTRAINT):
         yield f"({_search(expression, ranges)})"
 
 
 def among_jobs(ids: Iterable[tuple[int, int]]) -> Iterator[str]:
     numbers = ((cluster << _PROC_BITS) + proc for cluster, proc in ids)
-    for ranges in batches(_runs(numbers), RANGES_PER_CONSTRAINT):
+    for ranges in batches(runs(numbers), RANGES_PER_CONSTRAINT):
         # The cheap test first turns most of the queue away.
         clusters = f"ClusterId >= {ranges[0][0] >> _PROC_BITS} && ClusterId <= {ranges[-1][1] >> _PROC_BITS}"
         yield f"{clusters} && ({_search(f'(ClusterId * {1 << _PROC_BITS} + ProcId)', ranges)})"
-
-
-def _runs(numbers: Iterable[int]) -> Iterator[Range]:
-    for _, run in itertools.groupby(enumerate(sorted(set(numbers))), key=lambda item: item[1] - item[0]):
-        members = [number for _, number in run]
-        yield members[0], members[-1]
 
 
 def _search(expression: str, ranges: Sequence[Range]) -> str:

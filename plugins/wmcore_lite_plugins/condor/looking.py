@@ -1,6 +1,6 @@
 """Finds attempts. A job moves from its factory to the queue to the history, so they are read in that order."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from wmcore_lite.errors import SchedulerError
 from wmcore_lite.plugin import Attempt, Observation, Status, TrackRequest, TrackResult
@@ -68,7 +68,10 @@ class Looker:
             else:
                 missing.append(attempt)
         try:
-            return TrackResult([*seen.values(), *self._departed(missing, since)], cursor)
+            # Also with nothing missing, to tell of jobs that came and went unknown to this store.
+            oldest = since or int(min((each.created_at for each in missing), default=0))
+            recent = self._history(since=f"JobFinishedHookDone < {oldest}") if missing or request.full else {}
+            return TrackResult(list((seen | recent | self._departed(missing, recent)).values()), cursor)
         except SchedulerError as error:
             return TrackResult(list(seen.values()), request.cursor, str(error))
 
@@ -79,9 +82,9 @@ class Looker:
             queue |= self._queue(constraint)
         yield from (queue[attempt.token] for attempt in attempts if attempt.token in queue)
         missing = [attempt for attempt in attempts if attempt.token not in queue]
-        departed = self._departed(missing, 0)
-        yield from (seen for seen in departed if seen.status is not Status.ABSENT)
-        absent = [attempt for attempt, seen in zip(missing, departed, strict=True) if seen.status is Status.ABSENT]
+        departed = self._departed(missing, {})
+        yield from (seen for seen in departed.values() if seen.status is not Status.ABSENT)
+        absent = [attempt for attempt in missing if departed[attempt.token].status is Status.ABSENT]
         if may_be_unlisted:
             return
         certain = {at: not history_rotates or self._remembers(at, now) for at in {each.created_at for each in absent}}
@@ -104,15 +107,12 @@ class Looker:
         found = self._client.history(f"{constraint} && {self._ours}", ads.PROJECTION, **options)
         return _observed(reversed(found or ()), in_queue=False)
 
-    def _departed(self, attempts: Sequence[Attempt], since: int) -> list[Observation]:
-        if not attempts:
-            return []
-        oldest = max(since, int(min(attempt.created_at for attempt in attempts)) - CLOCK_SLACK_SECONDS)
-        records = self._history(since=f"JobFinishedHookDone < {oldest}")
-        # The history is only roughly in order of time, so nothing is called absent before all of it has been read.
-        for constraint in _by_job_id(a for a in attempts if a.token not in records):
+    def _departed(self, attempts: Sequence[Attempt], recent: Mapping[str, Observation]) -> dict[str, Observation]:
+        """The history is only roughly in order of time, so nothing is called absent before all of it has been read."""
+        records = dict(recent)
+        for constraint in _by_job_id(each for each in attempts if each.token not in recent):
             records |= self._history(constraint)
-        return [records.get(a.token) or Observation(token=a.token, status=Status.ABSENT) for a in attempts]
+        return {a.token: records.get(a.token) or Observation(token=a.token, status=Status.ABSENT) for a in attempts}
 
 
 def _by_job_id(attempts: Iterable[Attempt]) -> Iterator[str]:
