@@ -90,7 +90,8 @@ def test_a_stray_copy_from_a_late_commit_is_removed(desk, late_submit):
     desk.cycle()
     ours = desk.jobs("batch_id")[1]
     late_submit()
-    desk.until(lambda: desk.listed() == 1)
+    desk.cycle()
+    desk.meanwhile(lambda: desk.listed() == 1)
     assert desk.queue('strcat(ClusterId, ".0")') == desk.jobs("batch_id") == {1: ours}
     assert desk.jobs("retry_count") == {1: 0}
 
@@ -125,3 +126,14 @@ def test_an_older_record_vouches_for_the_history(fake):
     fake.pool.advance(DAY)
     fake.run()
     assert fake.jobs("state", "attempts")[2] == ("succeeded", 1)
+
+
+def test_an_old_submit_in_doubt_does_not_doom_a_recent_one(bare):
+    bare.pool.time_out("submit", 2)
+    bare.add({"id": 1})
+    bare.cycle(status=3)
+    bare.pool.advance(HOUR)
+    bare.add({"id": 2})
+    bare.cycle(status=3)
+    bare.cycle()
+    assert bare.jobs("state") == {1: "waiting", 2: "pending"}

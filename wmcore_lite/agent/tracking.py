@@ -14,6 +14,7 @@ from wmcore_lite.store.attempts import SubmittedAttempts
 
 log = logging.getLogger(__name__)
 
+LATE_COMMIT_SECONDS = 600
 GONE = (Status.EXITED, Status.REMOVED, Status.LEAVING)
 _NEVER_ARRIVED = Ending(Verdict.REQUEUE, "Its submission did not reach the scheduler; it will be sent again")
 
@@ -34,7 +35,7 @@ def recover(backend: Backend) -> None:
         settling.close_absent(backend, unsent)
         attempts.mark_absent(unknowable, now)
         if unsent:  # A submit that timed out may yet be committed.
-            backend.store.backends.ask_for_full_comparison(backend.name)
+            backend.store.backends.ask_for_full_comparison(backend.name, until=now + LATE_COMMIT_SECONDS)
     message = "%s: of %d unconfirmed job(s), %d found, %d never sent, %d beyond the scheduler's records"
     log.info(message, backend.name, len(in_doubt), len(found), len(unsent), len(unknowable))
     _give_up_on_lost(backend, {live.token for live in unknowable})
@@ -46,7 +47,8 @@ def track(backend: Backend, *, may_compare_all: bool = True) -> str | None:
     store, now = backend.store, time.time() if backend.clock.moves_with_cycles else backend.clock.now()
     record, attempts = store.backends.all()[backend.name], SubmittedAttempts(store.attempts, backend.name)
     age = None if record.compared_at is None else now - record.compared_at
-    full = age is None or (may_compare_all and not 0 <= age < backend.config.agent.full_comparison_interval)
+    wary = backend.clock.now() < (record.wary_until or 0)
+    full = age is None or (may_compare_all and (wary or not 0 <= age < backend.config.agent.full_comparison_interval))
     result = backend.plugin.track(TrackRequest(attempts=attempts, cursor=record.cursor, full=full))
     known = attempts.loaded
     news = [s for s in result.observations if s.token not in known or settling.is_news(s, known[s.token])]

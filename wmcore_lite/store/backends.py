@@ -18,6 +18,7 @@ class BackendRecord(NamedTuple):
     problem_since: float | None
     applied_version: int | None
     full: str | None
+    wary_until: float | None
 
 
 class Backends:
@@ -38,15 +39,17 @@ class Backends:
             self._db.run("DELETE FROM backends")
             for name, config in configs.items():
                 same = name in before and before[name].config == config
-                kept = before[name][2:] if same else (None,) * 7
-                self._db.run("INSERT INTO backends VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", name, as_json(config), *kept)
+                kept = before[name][2:] if same else (None,) * 8
+                self._db.run("INSERT INTO backends VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", name, as_json(config), *kept)
 
     def save_cursor(self, name: str, cursor: str | None, compared_at: float | None) -> None:
         sql = "UPDATE backends SET cursor = ?, compared_at = coalesce(?, compared_at) WHERE name = ?"
         self._db.run(sql, cursor, compared_at, name)
 
-    def ask_for_full_comparison(self, name: str) -> None:
-        self._db.run("UPDATE backends SET compared_at = NULL WHERE name = ?", name)
+    def ask_for_full_comparison(self, name: str, until: float | None = None) -> None:
+        """In the next cycle, and in every one before `until`."""
+        sql = "UPDATE backends SET compared_at = NULL, wary_until = coalesce(?, wary_until) WHERE name = ?"
+        self._db.run(sql, until, name)
 
     def save_health(self, name: str, problem: str | None, applied_version: int | None, now: float) -> None:
         self._db.run(

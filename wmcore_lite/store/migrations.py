@@ -11,7 +11,7 @@ _FIRST_SCHEMA = (
     "CREATE TABLE meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID",
     """CREATE TABLE backends (
         name TEXT PRIMARY KEY, config TEXT NOT NULL, cursor TEXT, compared_at REAL,
-        answered_at REAL, problem TEXT, problem_since REAL, applied_version INTEGER, full TEXT)""",
+        answered_at REAL, problem TEXT, problem_since REAL, applied_version INTEGER, full TEXT, wary_until REAL)""",
     "CREATE TABLE controls (kind TEXT, name TEXT, value TEXT NOT NULL, PRIMARY KEY (kind, name)) WITHOUT ROWID",
     """CREATE TABLE actions (
         at REAL NOT NULL, user TEXT NOT NULL, command TEXT NOT NULL, reason TEXT, jobs INTEGER,
