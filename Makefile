@@ -8,7 +8,7 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.installed
 	rm -rf .demo
 	$(BIN)/wmlite --state .demo --config etc/demo/config.toml run etc/demo/jobs.jsonl
-	@cat .demo/jobs/0/*/primes.txt
+	@echo "Primes that each job counted:" $$(cat .demo/jobs/0/*/primes.txt)
 
 test: $(VENV)/.installed-test
 	$(BIN)/pytest -n auto

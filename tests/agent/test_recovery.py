@@ -96,6 +96,19 @@ def test_a_stray_copy_from_a_late_commit_is_removed(desk, late_submit):
     assert desk.jobs("retry_count") == {1: 0}
 
 
+@pytest.mark.parametrize("desk", ["shim"], indirect=True)
+def test_a_much_later_stray_is_not_hidden_by_other_jobs_changes(desk, late_submit):
+    desk.configure("[agent]\nfull_comparison_interval = 1e9")
+    desk.cycle(12)
+    late_submit()
+    desk.pool.advance(0)
+    for number in (2, 4, 6):
+        desk.add(desk.job(number, "T3_Nowhere"), desk.job(number + 1, "T3_Nowhere"))
+        desk.wmlite("poll", "--once")
+        desk.pool.advance(6)
+    assert desk.listed("WMAgent_JobID == 1") == 1
+
+
 def test_a_late_commit_is_adopted_if_the_job_has_not_been_sent_again(desk, late_submit):
     desk.configure("[submit]\nmax_jobs_per_cycle = 0")
     desk.cycle()

@@ -232,7 +232,8 @@ class History:
                 require(
                     (ad["DESIRED_Sites"], ad["JobPrio"]) == wanted, "the queue differs from the wish", dict(ad), wanted
                 )
-        require(len({ad["WMAgent_JobID"] for ad in queue}) == len(queue), "a stray copy stays")
+        staying = [ad["WMAgent_JobID"] for ad in queue if ad["JobStatus"] != 3]
+        require(len(set(staying)) == len(staying), "a stray copy stays")
         self.operator.open_every_site()
         self.schedd.act(JobAction.Release, "HoldReasonCode == 1")
         for _ in range(60):
@@ -292,6 +293,8 @@ if __name__ == "__main__":
     first, count = map(int, sys.argv[1:])
     broken = 0
     for seed in range(first, first + count):
+        if seed % 1000 == 0:
+            print(f"at seed {seed}", flush=True)
         try:
             run_history(seed)
         except Broken as error:

@@ -29,14 +29,17 @@ class Looker:
 
     def track(self, request: TrackRequest) -> TrackResult:
         since = int(request.cursor or 0)
-        summary = self._client.summary(f"{self._ours} && EnteredCurrentStatus < {since}")
-        now = int(summary["ServerTime"])
+        unchanged, now = self._count_unchanged(since)
         cursor = str(now - OVERLAP_SECONDS)
         if since and since <= now and not request.full:
-            unchanged = int(summary["Jobs"]) - int(summary["Completed"])
             if (result := self._changes(request, since, unchanged, cursor)) is not None:
                 return result
         return self._everything(request, since, cursor)
+
+    def _count_unchanged(self, since: int) -> tuple[int, int]:
+        """With the schedd's time."""
+        summary = self._client.summary(f"{self._ours} && EnteredCurrentStatus < {since}")
+        return int(summary["Jobs"]) - int(summary["Completed"]), int(summary["ServerTime"])
 
     def _changes(self, request: TrackRequest, since: int, unchanged: int, cursor: str) -> TrackResult | None:
         """None if the counts show that it does not account for every attempt."""
@@ -51,7 +54,11 @@ class Looker:
             if len(request.attempts.among(seen)) < unexplained:
                 return TrackResult(list(seen.values()), request.cursor, str(error))
             cursor = str(since)
-        return TrackResult(list(seen.values()), cursor) if len(request.attempts.among(seen)) >= unexplained else None
+        explained = len(request.attempts.among(seen))
+        # A surplus that a second count does not clear is a batch job with no attempt.
+        if explained > unexplained and explained + self._count_unchanged(since)[0] > len(request.attempts):
+            return None
+        return TrackResult(list(seen.values()), cursor) if explained >= unexplained else None
 
     def _everything(self, request: TrackRequest, since: int, cursor: str) -> TrackResult:
         factories = Factories.unfinished(self._client, self._ours)
