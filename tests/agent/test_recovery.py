@@ -101,7 +101,7 @@ def test_a_much_later_stray_is_not_hidden_by_other_jobs_changes(desk, late_submi
     desk.configure("[agent]\nfull_comparison_interval = 1e9")
     desk.cycle(12)
     late_submit()
-    desk.pool.advance(0)
+    desk.pool.advance(10)
     for number in (2, 4, 6):
         desk.add(desk.job(number, "T3_Nowhere"), desk.job(number + 1, "T3_Nowhere"))
         desk.wmlite("poll", "--once")

@@ -31,10 +31,9 @@ class Looker:
         since = int(request.cursor or 0)
         unchanged, now = self._count_unchanged(since)
         cursor = str(now - OVERLAP_SECONDS)
-        if since and since <= now and not request.full:
-            if (result := self._changes(request, since, unchanged, cursor)) is not None:
-                return result
-        return self._everything(request, since, cursor)
+        incremental = 0 < since <= now and not request.full
+        changes = self._changes(request, since, unchanged, cursor) if incremental else None
+        return changes or self._everything(request, since, cursor)
 
     def _count_unchanged(self, since: int) -> tuple[int, int]:
         """With the schedd's time."""
