@@ -28,7 +28,8 @@ from wmcore_lite_plugins.condor import submitting
 
 STEPS = 30
 CALLS = ("submit", "query", "edit", "act", "history")
-RECORD = ["WMAgent_JobID", "WMLite_Token", "JobStatus", "ExitCode", "LastHoldReasonCode", "DESIRED_Sites", "JobPrio"]
+RECORD = ["WMAgent_JobID", "WMLite_Token", "JobStatus", "ExitCode", "DESIRED_Sites", "JobPrio"]
+RECORD += ["HoldReasonCode", "LastHoldReasonCode"]
 _connect = sqlite3.connect
 
 
@@ -47,6 +48,7 @@ class History:
         self.mischief = 0
         self.dead = self.nested = self.history_was_lost = False
         self.late_submits, self.haunted, self.ended = [], set(), {}
+        self.over_memory = set()
         for site in SITES:
             pool.add_site(site, cores=2)
             pool.set_rates(site, failure=0.25, eviction=0.1)
@@ -202,10 +204,14 @@ class History:
             if (number := ad["WMAgent_JobID"]) not in self.haunted:
                 require(live[number] == 1, "two live batch jobs", number)
                 require(ad["WMLite_Token"] in tracked, "an untracked batch job", number)
+        # Remembered, since a person's hold can later replace the code in the ad.
+        for ad in (*queue, *self.ended.values()):
+            if 34 in (ad.get("HoldReasonCode"), ad.get("LastHoldReasonCode")):
+                self.over_memory.add(ad["WMLite_Token"])
         successes, failures = collections.Counter(), collections.Counter()
         for ad in self.ended.values():
             successes[ad["WMAgent_JobID"]] += ad["JobStatus"] == 4 and ad["ExitCode"] == 0
-            failures[ad["WMAgent_JobID"]] += bool(ad.get("ExitCode")) or ad.get("LastHoldReasonCode") == 34
+            failures[ad["WMAgent_JobID"]] += bool(ad.get("ExitCode")) or ad["WMLite_Token"] in self.over_memory
         require(jobs.keys() >= self.operator.jobs.keys(), "a job has gone")
         for number, (state, retries, _) in jobs.items():
             require(state != "succeeded" or successes[number], "a success with no exit code 0", number)
