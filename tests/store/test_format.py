@@ -8,8 +8,8 @@ import pytest
 
 from wmcore_lite.clock import Uptime
 from wmcore_lite.config.schema import SiteState, Slots
-from wmcore_lite.parameters.resources import Resources
-from wmcore_lite.parameters.settings import Settings, Sites
+from wmcore_lite.parameters.resources import Resources, Shape
+from wmcore_lite.parameters.settings import Placement, Sites
 from wmcore_lite.plugin import Limit
 from wmcore_lite.policy.controls import (
     AutoDrain,
@@ -27,22 +27,17 @@ from wmcore_lite.policy.rules import ManualEdit, Modification, Overrides, Resizi
 from wmcore_lite.store import DATABASE_NAME, Store
 from wmcore_lite.store.format.meta import BOOT_TIME
 from wmcore_lite.store.format.outcomes import OUTCOME
-from wmcore_lite.store.format.shared import PROFILE, SETTINGS, TASK
+from wmcore_lite.store.format.resources import decode_resources, encode_resources
+from wmcore_lite.store.format.shared import PLACEMENT, PROFILE, TASK
 
 BARE_TASK = Task(None, None, "Merge", None, 0)
 BARE_TASK_TEXT = '{"workflow":null,"name":null,"type":"Merge","priority":null,"workflow_priority":0}'
 FULL_TASK = Task("w", "/w/t", "Merge", 1, 2, 3)
 FULL_TASK_TEXT = '{"workflow":"w","name":"/w/t","type":"Merge","priority":1,"workflow_priority":2,"priority_version":3}'
-BARE_RESOURCES = Resources(2, 1, 3, False, 4, 5, 6, 7)
-BARE_RESOURCES_TEXT = (
-    '{"cores":2,"min_cores":1,"max_cores":3,"resizable":false,"memory_mb":4,"extra_memory_mb":5,"wall_minutes":6,'
-    '"single_core_minutes":7,"gpus":0}'
-)
-FULL_RESOURCES = Resources(2, 1, 3, True, 4, 5, 6, 7, 8)
-FULL_RESOURCES_TEXT = (
-    '{"cores":2,"min_cores":1,"max_cores":3,"resizable":true,"memory_mb":4,"extra_memory_mb":5,"wall_minutes":6,'
-    '"single_core_minutes":7,"gpus":8}'
-)
+BARE_SHAPE = Shape(2, 1, 3, False, 5)
+BARE_SHAPE_TEXT = '{"cores":2,"min_cores":1,"max_cores":3,"resizable":false,"extra_memory_mb":5,"gpus":0}'
+FULL_SHAPE = Shape(2, 1, 3, True, 5, 8)
+FULL_SHAPE_TEXT = '{"cores":2,"min_cores":1,"max_cores":3,"resizable":true,"extra_memory_mb":5,"gpus":8}'
 FULL_SITE = SiteSetting(
     1, 2, SiteState.DRAINING, 3, 4, 5, {"Merge": Slots(6, 7)}, Stamp(8.5, "me", "why"), True, {"a": "b"}
 )
@@ -57,14 +52,14 @@ FULL_VALUES = [
     (TASK, FULL_TASK, FULL_TASK_TEXT),
     (
         PROFILE,
-        Profile(FULL_TASK, FULL_RESOURCES, ("A",), ("A", "B"), 1, 2, 3, True),
-        f'{{"task":{FULL_TASK_TEXT},"resources":{FULL_RESOURCES_TEXT},"possible_sites":["A"],'
+        Profile(FULL_TASK, FULL_SHAPE, ("A",), ("A", "B"), 1, 2, 3, True),
+        f'{{"task":{FULL_TASK_TEXT},"resources":{FULL_SHAPE_TEXT},"possible_sites":["A"],'
         '"potential_sites":["A","B"],"sites_version":1,"least_memory_mb":2,"least_wall_minutes":3,"by_caller":true}',
     ),
     (
-        SETTINGS,
-        Settings(Sites(("A",), ("B",), True), 1, FULL_RESOURCES, "g", (("set", "X", "1"),)),
-        f'{{"sites":{{"only":["A"],"never":["B"],"prefers_own":true}},"priority":1,"resources":{FULL_RESOURCES_TEXT},'
+        PLACEMENT,
+        Placement(Sites(("A",), ("B",), True), 1, "g", (("set", "X", "1"),)),
+        '{"sites":{"only":["A"],"never":["B"],"prefers_own":true},"priority":1,'
         '"accounting_group":"g","transform":[["set","X","1"]]}',
     ),
     (
@@ -76,17 +71,9 @@ FULL_VALUES = [
 ]
 BARE_VALUES = [
     (TASK, BARE_TASK, BARE_TASK_TEXT),
-    (PROFILE, Profile(BARE_TASK, BARE_RESOURCES), f'{{"task":{BARE_TASK_TEXT},"resources":{BARE_RESOURCES_TEXT}}}'),
-    (
-        SETTINGS,
-        Settings(Sites(), 0, BARE_RESOURCES),
-        f'{{"sites":{{}},"priority":0,"resources":{BARE_RESOURCES_TEXT}}}',
-    ),
-    (
-        SETTINGS,
-        Settings(Sites(()), 0, BARE_RESOURCES),
-        f'{{"sites":{{"only":[]}},"priority":0,"resources":{BARE_RESOURCES_TEXT}}}',
-    ),
+    (PROFILE, Profile(BARE_TASK, BARE_SHAPE), f'{{"task":{BARE_TASK_TEXT},"resources":{BARE_SHAPE_TEXT}}}'),
+    (PLACEMENT, Placement(Sites(), 0), '{"sites":{},"priority":0}'),
+    (PLACEMENT, Placement(Sites(()), 0), '{"sites":{"only":[]},"priority":0}'),
     (OUTCOME, Outcome(OutcomeKind.SUCCEED, "é"), '{"verdict":"succeed","reason":"é"}'),
     (OUTCOME, Outcome(OutcomeKind.REQUEUE, ""), '{"verdict":"requeue","reason":""}'),
     (OUTCOME, Outcome(OutcomeKind.KILL, ""), '{"verdict":"kill","reason":""}'),
@@ -199,3 +186,9 @@ def test_the_samples_set_every_field():
     controls = Controls(version=1, **{field: {"name": value} for field, _, value, _ in FULL_CONTROLS})
     for sample in [controls, *(value for _, value, _ in FULL_VALUES)]:
         assert list(fields_at_their_defaults(sample)) == []
+
+
+def test_the_text_of_an_attempts_resources():
+    resources = Resources(2, 1, 3, True, 4, 5, 6, 7, 8)
+    assert encode_resources(resources) == "[2,1,3,true,4,5,6,7,8]"
+    assert decode_resources("[2,1,3,true,4,5,6,7,8]") == resources

@@ -20,6 +20,8 @@ PARAMETERS = {
     "attempt": 1,
     "task": 1,
     "profile": 1,
+    "memory_mb": 1000,
+    "wall_minutes": 60,
     "retry_count": 0,
     "backend": "main",
     "site": "A",
@@ -46,13 +48,14 @@ NEEDS = {
 
 def store_job(db, state, job_columns, attempt_columns):
     with db.tables(writing=True) as tables:
-        for table in ("tasks", "profiles", "settings"):
+        for table in ("tasks", "profiles", "placements"):
             tables.table(table).insert({"id": 1, "value": "{}"})
         shared = {"id": 1, "profile": 1, "retry_count": 0}
-        tables.table("jobs").insert(shared | {"task": 1, "added_at": 0, "changed_at": 0})
+        estimates = {"memory_mb": 1000, "wall_minutes": 60}
+        tables.table("jobs").insert(shared | estimates | {"task": 1, "added_at": 0, "changed_at": 0})
         tables.table("jobs").update(1, {"state": state, "ready": 0} | job_columns)
         if attempt_columns is not None:
-            attempt = {"job": 1, "number": 1, "token": "t", "backend": "main", "created_at": 0, "settings": 1}
+            attempt = {"job": 1, "number": 1, "token": "t", "backend": "main", "created_at": 0, "placement": 1}
             tables.table("attempts").insert(shared | attempt | attempt_columns)
 
 
@@ -89,7 +92,7 @@ def test_a_repair_leaves_no_invariant_broken(db, state, job_columns, attempt_col
     upkeep = Upkeep(db)
     assert sum(map(upkeep.count_violations, INVARIANTS)) == 1
     db.run("UPDATE tallies SET jobs = 9")
-    db.run("INSERT OR REPLACE INTO demand (profile, unstarted, started) VALUES (1, 9, 9)")
+    db.run("INSERT OR REPLACE INTO demand VALUES (1, 1, 9, 9, 1, 1, 1, 1)")
     for invariant in INVARIANTS:
         upkeep.repair(invariant)
     assert sum(map(upkeep.count_violations, INVARIANTS)) == 0

@@ -134,7 +134,8 @@ class WMAgentClient(Client):
         unstarted = agent.store.reports.job_ids(ids=ids, states=[State.WAITING, State.PENDING])
         steering = agent.steering()
         profiles = agent.store.jobs.profiles_of(unstarted)
-        return {job_id for job_id, profile in profiles.items() if steering.settings(profile).sites.nowhere}
+        estimates = agent.store.jobs.estimates(profiles)
+        return {job for job in estimates if steering.is_stranded(profiles[job], estimates[job])}
 
     def describe_site(
         self, site: str, limits: SiteLimits, labels: Mapping[str, str], *, state: str | None = None, dry_run: bool

@@ -118,8 +118,8 @@ class JobMethods(ChangingClient):
                 taken = job_changes.resubmit_jobs(agent, change, chosen or (), overrides)
             else:
                 taken = job_changes.resubmit_workflow(agent, change, workflow, overrides)
-            if job_changes.outranked(agent, taken, overrides):
-                log.warning("an edit or a rule outranks these values for some of the jobs; see `wmlite status`")
+        if job_changes.outranked(agent, taken, overrides):
+            log.warning("an edit or a rule outranks these values for some of the jobs; see `wmlite status`")
         still_queued = agent.store.foreign.queued(taken)
         if still_queued:
             example = min(still_queued)

@@ -35,7 +35,7 @@ def describe(job: Job, settings: Settings, payload: Payload, options: SubmitOpti
         "requirements": requirements(job, options),
         **_configured(options, job.proxy_path),
     }
-    disk = disk_kb(job)
+    disk = disk_kb(job, options.round_up)
     if disk:
         description["request_disk"] = str(disk)
     if options.under_wmagent:

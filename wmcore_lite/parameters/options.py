@@ -28,3 +28,4 @@ class SubmitOptions(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     submission_tool: str = "WMAgent"
     # Set by the WMAgent plugin alone: WMAgent decides which jobs are wanted, and their ads are as it would make them.
     under_wmagent: bool = False
+    round_up: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0

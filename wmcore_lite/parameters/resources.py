@@ -1,10 +1,13 @@
 """Cores, memory, wall time and disk."""
 
+from typing import NamedTuple
+
 import msgspec
 from msgspec.structs import replace
 
 from wmcore_lite.jobs.job import Job
 from wmcore_lite.parameters.platform import gpu_count
+from wmcore_lite.parameters.rounding import round_up_disk
 
 DEFAULT_MEMORY_MB = 1000
 DEFAULT_WALL_MINUTES = 720
@@ -65,29 +68,65 @@ def divide_rounding_up(amount: int, divisor: int) -> int:
     return -(-amount // divisor)
 
 
-def resources_of(job: Job, extra_memory_mb: int) -> Resources:
+class Estimates(NamedTuple):
+    """A job's own memory and time. Unlike its shape, they may differ for every job of a task."""
+
+    memory_mb: int
+    wall_minutes: int
+
+
+class Shape(msgspec.Struct, frozen=True, gc=False):
+    """A job's cores and GPUs, and how it may be resized: its resources without its estimates."""
+
+    cores: int
+    min_cores: int
+    max_cores: int
+    resizable: bool
+    extra_memory_mb: int
+    gpus: int = 0
+
+    def with_cores(self, cores: int) -> "Shape":
+        resized = self.sized(Estimates(1, 1)).changed(cores=cores)
+        return replace(self, cores=cores, min_cores=resized.min_cores, max_cores=resized.max_cores)
+
+    def sized(self, estimates: Estimates) -> Resources:
+        return Resources(
+            cores=self.cores,
+            min_cores=self.min_cores,
+            max_cores=self.max_cores,
+            resizable=self.resizable,
+            memory_mb=estimates.memory_mb,
+            extra_memory_mb=self.extra_memory_mb,
+            wall_minutes=estimates.wall_minutes,
+            single_core_minutes=estimates.wall_minutes * self.cores,
+            gpus=self.gpus,
+        )
+
+
+def estimates_of(job: Job) -> Estimates:
     minutes = DEFAULT_WALL_MINUTES
     if job.seconds is not None:
-        minutes = max(1, job.seconds // 60)
+        minutes = job.seconds // 60 or 1
+    return Estimates(job.memory_mb or DEFAULT_MEMORY_MB, minutes)
+
+
+def shape_of(job: Job, extra_memory_mb: int) -> Shape:
     if job.extra_memory_mb is not None:
         extra_memory_mb = job.extra_memory_mb
-    return Resources(
+    return Shape(
         cores=job.cores,
-        min_cores=job.min_cores or max(1, job.cores // 2),
+        min_cores=job.min_cores or job.cores // 2 or 1,
         max_cores=max(job.max_cores or 0, job.cores),
         resizable=job.resizable,
-        memory_mb=job.memory_mb or DEFAULT_MEMORY_MB,
         extra_memory_mb=extra_memory_mb,
-        wall_minutes=minutes,
-        single_core_minutes=minutes * job.cores,
         gpus=gpu_count(job),
     )
 
 
-def disk_kb(job: Job) -> int | None:
+def disk_kb(job: Job, round_up: float) -> int | None:
     """None leaves it to the scheduler: few machines outside CMS have WMAgent's default."""
     if job.disk_kb:
-        return job.disk_kb
+        return round_up_disk(job.disk_kb, round_up)
     if job.scram_archs:
         return CMS_DISK_KB_PER_CORE * job.cores
     return None

@@ -21,7 +21,7 @@ class Aspect(Flag):
 
 
 NO_ASPECT = Aspect(0)
-_FIELDS = {aspect: str(aspect.name).lower() for aspect in Aspect}
+_PLACEMENT_FIELDS = {aspect: str(aspect.name).lower() for aspect in ~Aspect.RESOURCES}
 
 
 class Sites(msgspec.Struct, frozen=True, omit_defaults=True, cache_hash=True):
@@ -53,17 +53,28 @@ class Settings(msgspec.Struct, frozen=True, omit_defaults=True, cache_hash=True)
     accounting_group: str | None = None
     transform: tuple[Step, ...] = ()
 
-    def differences(self, other: "Settings") -> Aspect:
+
+class Placement(msgspec.Struct, frozen=True, cache_hash=True):
+    """A job's settings without its resources: where it may start, and how urgently. Many jobs share one."""
+
+    sites: Sites
+    priority: int
+    accounting_group: str | None = None
+    transform: tuple[Step, ...] = ()
+
+    def with_resources(self, resources: Resources) -> Settings:
+        return Settings(self.sites, self.priority, resources, self.accounting_group, self.transform)
+
+    def differences(self, other: "Placement") -> Aspect:
         differing = NO_ASPECT
-        for aspect, name in _FIELDS.items():
+        for aspect, name in _PLACEMENT_FIELDS.items():
             if getattr(self, name) != getattr(other, name):
                 differing |= aspect
         return differing
 
-    def taking(self, other: "Settings", aspects: Aspect) -> "Settings":
-        """These settings, with those aspects as `other` has them."""
-        names = [_FIELDS[aspect] for aspect in aspects]
-        changes = {name: getattr(other, name) for name in names}
+    def taking(self, other: "Placement", aspects: Aspect) -> "Placement":
+        """This placement, with those aspects as `other` has them."""
+        changes = {name: getattr(other, name) for aspect, name in _PLACEMENT_FIELDS.items() if aspect in aspects}
         return msgspec.structs.replace(self, **changes)
 
 

@@ -1,11 +1,11 @@
-"""Jobs that look alike to policy share a profile, so that it is judged once for all of them."""
+"""Jobs that differ only in their estimates share a profile, so that it is judged once for all of them."""
 
 from collections.abc import Mapping
 
 import msgspec
 
 from wmcore_lite.jobs.job import Job
-from wmcore_lite.parameters.resources import Resources, resources_of
+from wmcore_lite.parameters.resources import Shape, shape_of
 from wmcore_lite.policy.controls import SiteChange
 
 
@@ -22,10 +22,10 @@ class Task(msgspec.Struct, frozen=True, cache_hash=True):
 
 
 class Profile(msgspec.Struct, frozen=True, cache_hash=True):
-    """All that policy knows of a job."""
+    """All that policy knows of a job, but for its estimates."""
 
     task: Task
-    resources: Resources
+    shape: Shape
     possible_sites: tuple[str, ...] | None = None  # None: it has no site list.
     potential_sites: tuple[str, ...] = ()
     sites_version: int = 0  # A spare site joins the list once it is opened at a later version of the controls.
@@ -48,12 +48,15 @@ def _spare(possible: tuple[str, ...] | None, potential: tuple[str, ...]) -> set[
 def profile_of(
     job: Job, extra_memory_mb: int, site_changes: Mapping[str, SiteChange], *, by_caller: bool = False
 ) -> Profile:
-    spare = _spare(job.possible_sites, job.potential_sites)
+    sites_version = 0
+    for site in _spare(job.possible_sites, job.potential_sites):
+        if site in site_changes:
+            sites_version = max(sites_version, site_changes[site].opened)
     return Profile(
         task=Task(job.workflow, job.task, job.task_type, job.task_priority, job.workflow_priority),
-        resources=resources_of(job, extra_memory_mb),
+        shape=shape_of(job, extra_memory_mb),
         possible_sites=job.possible_sites,
         potential_sites=job.potential_sites,
-        sites_version=max((site_changes[site].opened for site in spare if site in site_changes), default=0),
+        sites_version=sites_version,
         by_caller=by_caller,
     )

@@ -70,7 +70,32 @@ class ManualEdit(msgspec.Struct, frozen=True, omit_defaults=True):
     overrides: Overrides
 
 
+class ResourceRules(msgspec.Struct, frozen=True):
+    """What a steering document says of one task's resources."""
+
+    resizing: Resizing | None = None
+    memory_mb: int | None = None
+    extra_memory_mb: int | None = None
+    single_core_minutes: int | None = None
+
+    def applied_to(self, resources: Resources) -> Resources:
+        resizing = self.resizing
+        if resizing:
+            resources = replace(resources, resizable=True, min_cores=resizing.min_cores, max_cores=resizing.max_cores)
+            if resizing.memory_per_thread is not None:
+                resources = replace(resources, extra_memory_mb=resizing.memory_per_thread)
+        if self.memory_mb is not None:
+            resources = replace(resources, memory_mb=self.memory_mb)
+        if self.extra_memory_mb is not None:
+            resources = replace(resources, extra_memory_mb=self.extra_memory_mb)
+        if self.single_core_minutes is not None:
+            wall_minutes = math.ceil(self.single_core_minutes / resources.cores)
+            resources = replace(resources, single_core_minutes=self.single_core_minutes, wall_minutes=wall_minutes)
+        return resources
+
+
 _UNMODIFIED = Modification()
+_NO_RESOURCE_RULES = ResourceRules()
 
 
 class Rulebook:
@@ -97,21 +122,14 @@ class Rulebook:
         released = self.rules.release.get(task or "")
         return _covers(held, site) and not _covers(released, site)
 
-    def resources(self, task: str | None, resources: Resources) -> Resources:
-        resizing = self.rules.resizing.get(task or "")
-        if resizing:
-            resources = replace(resources, resizable=True, min_cores=resizing.min_cores, max_cores=resizing.max_cores)
-            if resizing.memory_per_thread is not None:
-                resources = replace(resources, extra_memory_mb=resizing.memory_per_thread)
-        if task in self._amounts["memory"]:
-            resources = replace(resources, memory_mb=self._amounts["memory"][task])
-        if task in self._amounts["slope"]:
-            resources = replace(resources, extra_memory_mb=self._amounts["slope"][task])
-        if task in self._amounts["time"]:
-            minutes = self._amounts["time"][task]
-            wall_minutes = math.ceil(minutes / resources.cores)
-            resources = replace(resources, single_core_minutes=minutes, wall_minutes=wall_minutes)
-        return resources
+    def resource_rules(self, task: str | None) -> ResourceRules | None:
+        rules = ResourceRules(
+            resizing=self.rules.resizing.get(task or ""),
+            memory_mb=self._amounts["memory"].get(task or ""),
+            extra_memory_mb=self._amounts["slope"].get(task or ""),
+            single_core_minutes=self._amounts["time"].get(task or ""),
+        )
+        return None if rules == _NO_RESOURCE_RULES else rules
 
     def names(self) -> Iterator[RulePath]:
         """Every rule."""

@@ -2,14 +2,15 @@
 
 from collections.abc import Collection
 from enum import Enum, auto
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import msgspec
 from msgspec.structs import asdict, replace
 
-from wmcore_lite.config.schema import HOUR, Config, SiteLimits, SiteOptions, SiteState, Slots
+from wmcore_lite.config.schema import Config, SiteLimits, SiteOptions, SiteState, Slots
 from wmcore_lite.parameters.resources import Resources
 from wmcore_lite.policy.controls import Controls, SiteChange, Stamp
+from wmcore_lite.policy.size_limits import SizeLimit
 
 S = TypeVar("S", bound=Slots)
 
@@ -30,8 +31,8 @@ class Site(msgspec.Struct, frozen=True):
         return self.limits.state or SiteState.NORMAL
 
     @property
-    def limits_size(self) -> bool:
-        return bool(self.limits.max_cores or self.limits.max_memory or self.limits.max_wall_time)
+    def size_limit(self) -> SizeLimit:
+        return SizeLimit(self.limits.max_cores or 0, self.limits.max_memory or 0, self.limits.max_wall_time or 0)
 
     @property
     def has_slots(self) -> bool:
@@ -97,18 +98,16 @@ class Block(msgspec.Struct, frozen=True):
     option: str | None = None  # The command-line option that would lift it.
 
 
-class _Excess(NamedTuple):
-    needed: str
-    allowed: str
-    option: str  # It asks for no more than is allowed.
+def block_by_size(site: Site, needs: Resources) -> Block | None:
+    excess = site.size_limit.excess(needs)
+    if excess is None:
+        return None
+    reason = f"it needs {excess.needed}, and {site.name} allows {excess.allowed}"
+    return Block(site, Cause.TOO_LARGE, reason, excess.option)
 
 
-def block_at(site: Site, task_type: str, resources: Resources, drain_exempt: Collection[str]) -> Block | None:
-    """What keeps a job off a site's list. A site that is merely full stays on it."""
-    excess = _excess(resources, site.limits)
-    if excess:
-        reason = f"it needs {excess.needed}, and {site.name} allows {excess.allowed}"
-        return Block(site, Cause.TOO_LARGE, reason, excess.option)
+def block_at(site: Site, task_type: str, drain_exempt: Collection[str]) -> Block | None:
+    """What keeps a job of any size off a site's list. A site that is merely full stays on it."""
     state = site.state
     exempt = state is SiteState.DRAINING and task_type in drain_exempt
     if state is not SiteState.NORMAL and not exempt:
@@ -129,34 +128,3 @@ def _kind_without_slots(slots: Slots) -> str | None:
     if slots.running_slots == 0:
         return "running"
     return None
-
-
-def _excess(resources: Resources, limits: SiteLimits) -> _Excess | None:
-    """None if some size of the job fits."""
-    fewest_cores = resources.min_cores if resources.resizable else resources.cores
-    if limits.max_cores and fewest_cores > limits.max_cores:
-        return _Excess(f"{fewest_cores} cores", str(limits.max_cores), f"--cores {limits.max_cores}")
-    if limits.max_memory:
-        memory = resources.memory_on(fewest_cores)
-        if memory > limits.max_memory:
-            return _Excess(f"{memory:,} MB", f"{limits.max_memory:,} MB", f"--memory {limits.max_memory}")
-    if limits.max_wall_time:
-        # The largest size that fits is the quickest.
-        seconds = resources.wall_minutes_on(_most_cores_that_fit(resources, limits)) * 60
-        if seconds > limits.max_wall_time:
-            return _Excess(_hours(seconds), _hours(limits.max_wall_time), f"--wall-time {limits.max_wall_time}")
-    return None
-
-
-def _most_cores_that_fit(resources: Resources, limits: SiteLimits) -> int:
-    """The job's smallest size must fit."""
-    if not resources.resizable:
-        return resources.cores
-    cores = min(resources.max_cores, limits.max_cores or resources.max_cores)
-    while limits.max_memory and resources.memory_on(cores) > limits.max_memory:
-        cores -= 1
-    return cores
-
-
-def _hours(seconds: int) -> str:
-    return f"{seconds / HOUR:.4g} h"

@@ -8,22 +8,23 @@ from msgspec.structs import replace
 from wmcore_lite.config.schema import DEFAULT_BACKEND, Config, TaskTypeOptions
 from wmcore_lite.jobs import task_types
 from wmcore_lite.parameters.priority import effective_priority
-from wmcore_lite.parameters.resources import Resources
-from wmcore_lite.parameters.settings import Settings, Sites
+from wmcore_lite.parameters.resources import Estimates, Resources
+from wmcore_lite.parameters.settings import Placement, Settings, Sites
 from wmcore_lite.parameters.transforms import Step, steps_of
 from wmcore_lite.policy.controls import BackendCapabilities, Controls, WorkflowControl, WorkflowKill
 from wmcore_lite.policy.priority_levels import level_of
 from wmcore_lite.policy.profile import Profile, Task
 from wmcore_lite.policy.rules import Overrides, Rulebook
-from wmcore_lite.policy.sites import Block, Cause, Site, block_at, sites_in_force
+from wmcore_lite.policy.sites import Block, Cause, Site, block_at, block_by_size, sites_in_force
+from wmcore_lite.policy.size_limits import SizeLimit
+from wmcore_lite.policy.sizing import Sizing
 
 # In the list of a job that has none, and whose task is held everywhere.
 ANY_OTHER_SITE = "any site"
 
-_MOST_REMEMBERED = 100_000
+_MOST_REMEMBERED = 30_000
 _UNCONTROLLED = WorkflowControl()
 _UNEDITED = Overrides()
-_ANY_SIZE = Resources(1, 1, 1, False, 1, 1, 1, 1)
 
 
 class Steering:
@@ -42,11 +43,15 @@ class Steering:
         self._first_backend = backends[0]  # It takes the jobs that have no site list.
         self._capabilities = {name: controls.capabilities.get(name, BackendCapabilities()) for name in backends}
         self._serves_any_site = all(each.sites is None for each in self._capabilities.values())
-        self._auto_drains = {name: drain for name, drain in controls.auto_drains.items() if drain.active}
-        self._limits_size = any(site.limits_size for site in self.sites.values())
+        self.auto_drains = {name: drain for name, drain in controls.auto_drains.items() if drain.active}
+        self._size_limits = {name: site.size_limit for name, site in self.sites.items() if any(site.size_limit)}
         self._limits_slots = any(site.has_slots for site in self.sites.values())
-        self._cached_settings = functools.lru_cache(_MOST_REMEMBERED)(self._settings)
-        self._cached_placement = functools.lru_cache(_MOST_REMEMBERED)(self._placement)
+        remembered = functools.lru_cache(_MOST_REMEMBERED)
+        self.backend_of = remembered(self._backend_of)
+        self.sizing = remembered(self._sizing)
+        self._cached_placement = remembered(self._placement)
+        self._cached_blocks = remembered(self._blocks)
+        self._cached_closed_sites = remembered(self._closed_sites)
 
     def steers_like(self, other: "Steering") -> bool:
         return replace(self.controls, version=0) == replace(other.controls, version=0)
@@ -68,7 +73,7 @@ class Steering:
             names.update(edit.sites or ())
         return names
 
-    def backend_of(self, site: str) -> str | None:
+    def _backend_of(self, site: str) -> str | None:
         """The one that the config names, or else the first that has such a site."""
         named = self.sites[site].options.backend if site in self.sites else None
         for name, capabilities in self._capabilities.items():
@@ -94,29 +99,25 @@ class Steering:
 
     # A job's settings.
 
-    def settings(self, profile: Profile, backend: str | None = None) -> Settings:
+    def settings(self, profile: Profile, estimates: Estimates) -> Settings:
+        return self.placement(profile, estimates).with_resources(self.sizing(profile).resources(estimates))
+
+    def placement(self, profile: Profile, estimates: Estimates, backend: str | None = None) -> Placement:
         """With a backend, only the sites that it serves, and a priority on its own scale."""
-        return self._cached_settings(profile, backend)
+        return self._cached_placement(profile, self.sizing(profile).exceeded(estimates), backend)
 
-    def _settings(self, profile: Profile, backend: str | None) -> Settings:
-        resources = self.resources(profile)
-        # Most profiles differ from another only in their resources, which matter here only to sites' limits.
-        size = resources if self._limits_size else _ANY_SIZE
-        alike = Profile(profile.task, size, profile.possible_sites, profile.potential_sites, profile.sites_version)
-        placement = self._cached_placement(alike, backend)
-        return replace(placement, resources=resources)
+    def is_stranded(self, profile: Profile, estimates: Estimates) -> bool:
+        return self.placement(profile, estimates).sites.nowhere
 
-    def _placement(self, profile: Profile, backend: str | None) -> Settings:
-        """All settings but the resources, which the profile must have in their final form."""
-        sites = self._allowed_sites(profile, backend)
+    def _placement(self, profile: Profile, exceeded: tuple[SizeLimit, ...], backend: str | None) -> Placement:
+        sites = self._allowed_sites(profile, exceeded, backend)
         priority = self.priority(profile.task)
         capabilities = self._capabilities[backend] if backend else BackendCapabilities()
         if capabilities.priority_levels is not None:
             priority = -level_of(capabilities.priority_levels, priority)
         if not capabilities.classads:
-            return Settings(sites, priority, profile.resources)
-        group = self._accounting_group(profile.task)
-        return Settings(sites, priority, profile.resources, group, self._transform(sites, backend))
+            return Placement(sites, priority)
+        return Placement(sites, priority, self._accounting_group(profile.task), self._transform(sites, backend))
 
     def _accounting_group(self, task: Task) -> str | None:
         if task.workflow in self.rulebook.high_priority:
@@ -139,7 +140,7 @@ class Steering:
     def candidates(self, profile: Profile) -> tuple[str, ...] | None:
         """A job's sites before any is blocked; None for anywhere."""
         task = profile.task
-        edited = self._edit(task).sites
+        edited = self.edit_of(task).sites
         if edited:
             return edited
         modification = self.rulebook.modification(task.workflow, task.name)
@@ -150,6 +151,11 @@ class Steering:
         if listed and overflow:
             return tuple(sorted({*listed, *overflow}))
         return listed
+
+    def sites_given_to(self, task: Task) -> tuple[str, ...]:
+        """Those that an edit or a rule may give its jobs, whatever their own lists say."""
+        modification = self.rulebook.modification(task.workflow, task.name)
+        return (*(self.edit_of(task).sites or ()), *(modification.replacement or ()), *modification.overflow)
 
     def _listed_sites(self, profile: Profile) -> tuple[str, ...] | None:
         """The job's list, with the spare sites that have been opened since. With no list, the config's sites."""
@@ -162,36 +168,60 @@ class Steering:
             return profile.possible_sites
         return tuple(sorted((*profile.possible_sites, *opened)))
 
-    def blocks(self, profile: Profile) -> list[Block]:
-        return self._blocks(profile.task, self.resources(profile), self.candidates(profile))
+    def blocks(self, profile: Profile, estimates: Estimates) -> tuple[Block, ...]:
+        """What keeps a job from each of its sites that it may not use."""
+        sizing = self.sizing(profile)
+        if sizing.exceeded(estimates):
+            return self._cached_blocks(profile, sizing.needs(estimates))
+        return self._cached_blocks(profile, None)
 
-    def _blocks(self, task: Task, resources: Resources, candidates: tuple[str, ...] | None) -> list[Block]:
-        names = candidates or self._sites_that_may_block(task)
-        blocks = (self._block(name, task, resources, listed=bool(candidates)) for name in names)
-        return [block for block in blocks if block]
+    def _blocks(self, profile: Profile, needs: Resources | None) -> tuple[Block, ...]:
+        """`needs` is None for a job that fits everywhere."""
+        candidates = self.candidates(profile)
+        names = candidates or self._sites_that_may_block(profile.task)
+        blocks = (self._block(name, profile.task, needs, listed=bool(candidates)) for name in names)
+        return tuple(filter(None, blocks))
 
     def _sites_that_may_block(self, task: Task) -> list[str]:
         held_for_task = self.rulebook.rules.hold.get(task.name or "", ())
         return sorted({*self.sites, *self.rulebook.held_sites, *held_for_task})
 
-    def _block(self, name: str, task: Task, resources: Resources, *, listed: bool) -> Block | None:
-        if listed and not self._serves_any_site and name != ANY_OTHER_SITE and self.backend_of(name) is None:
-            return Block(self.site(name), Cause.NO_QUEUE, f"no backend has a queue for {name}")
-        if name in self.sites:
-            block = block_at(self.sites[name], task.type, resources, self.config.drain.exempt_task_types)
-            if block:
-                return block
+    def _block(self, name: str, task: Task, needs: Resources | None, *, listed: bool) -> Block | None:
+        site = self.site(name)
+        if listed and self._lacks_queue(name):
+            return Block(site, Cause.NO_QUEUE, f"no backend has a queue for {name}")
+        block = block_by_size(site, needs) if needs else None
+        block = block or block_at(site, task.type, self.config.drain.exempt_task_types)
+        if block:
+            return block
         if name in self.rulebook.held_sites:
-            return Block(self.site(name), Cause.HELD, f"the rule hold_site closes {name}")
+            return Block(site, Cause.HELD, f"the rule hold_site closes {name}")
         if self.rulebook.holds_task(task.name, name):
-            return Block(self.site(name), Cause.HELD, f"the rule hold keeps its task from {name}")
+            return Block(site, Cause.HELD, f"the rule hold keeps its task from {name}")
         return None
 
-    def _allowed_sites(self, profile: Profile, backend: str | None) -> Sites:
+    def _lacks_queue(self, name: str) -> bool:
+        return not self._serves_any_site and name != ANY_OTHER_SITE and self.backend_of(name) is None
+
+    def closed_sites(self, task: Task) -> frozenset[str]:
+        """The sites known here that no job of the task may use."""
+        return self._cached_closed_sites(task, ())
+
+    def _closed_sites(self, task: Task, exceeded: tuple[SizeLimit, ...]) -> frozenset[str]:
+        closed = [name for name in self._sites_that_may_block(task) if self._block(name, task, None, listed=False)]
+        too_small = [name for name, limit in self._size_limits.items() if limit in exceeded]
+        return frozenset((*closed, *too_small))
+
+    def _allowed_sites(self, profile: Profile, exceeded: tuple[SizeLimit, ...], backend: str | None) -> Sites:
+        task = profile.task
         candidates = self.candidates(profile)
-        blocked = {block.site.name for block in self._blocks(profile.task, profile.resources, candidates)}
+        blocked = set(self._cached_closed_sites(task, exceeded))
         if candidates is None:
             return self._anywhere_but(blocked, backend)
+        if not self._serves_any_site:
+            blocked.update(filter(self._lacks_queue, candidates))
+        if task.name in self.rulebook.rules.hold:
+            blocked.update(name for name in candidates if self.rulebook.holds_task(task.name, name))
         closed = self._with_auto_drains(blocked, candidates)
         only = tuple(site for site in candidates if site not in closed and backend in (None, self.backend_of(site)))
         own = {*profile.potential_sites, *(profile.possible_sites or ())}
@@ -205,27 +235,33 @@ class Steering:
         if served is not None and blocked.issuperset(served):
             return Sites(only=())
         # With no list of its own to go by, only these can show that another site is left.
-        known = served or [site for drain in self._auto_drains.values() for site in drain.healthy_sites]
+        known = served or [site for drain in self.auto_drains.values() for site in drain.healthy_sites]
         return Sites(never=tuple(sorted(self._with_auto_drains(blocked, known))))
 
     def _with_auto_drains(self, blocked: set[str], sites: Collection[str]) -> set[str]:
         """A failing site is drained only for jobs that have another."""
-        closed = blocked.union(self._auto_drains)
+        closed = blocked.union(self.auto_drains)
         return blocked if closed.issuperset(sites) else closed
 
     # Its resources and priority.
 
-    def resources(self, profile: Profile) -> Resources:
-        resources = profile.resources
-        if self.controls.rules:
-            resources = self.rulebook.resources(profile.task.name, resources)
-        if self._edits:
-            resources = self._edit(profile.task).applied_to(resources)
-        if profile.least_memory_mb > resources.memory_mb:
-            resources = resources.changed(memory_mb=profile.least_memory_mb)
-        if profile.least_wall_minutes > resources.wall_minutes:
-            resources = resources.changed(wall_minutes=profile.least_wall_minutes)
-        return resources
+    def _sizing(self, profile: Profile) -> Sizing:
+        edit = replace(self.edit_of(profile.task), priority=None, sites=None)
+        return Sizing(
+            shape=profile.shape,
+            rules=self.rulebook.resource_rules(profile.task.name),
+            edit=None if edit == _UNEDITED else edit,
+            least_memory_mb=profile.least_memory_mb,
+            least_wall_minutes=profile.least_wall_minutes,
+            round_up=self.config.submit.round_up,
+            limits=self._limits_at_its_sites(profile),
+        )
+
+    def _limits_at_its_sites(self, profile: Profile) -> tuple[SizeLimit, ...]:
+        if not self._size_limits:
+            return ()
+        names = self.candidates(profile) or self._size_limits
+        return tuple(sorted({self._size_limits[name] for name in names if name in self._size_limits}))
 
     def priority(self, task: Task) -> int:
         workflow = self._workflow(task)
@@ -256,7 +292,7 @@ class Steering:
     def _workflow(self, task: Task) -> WorkflowControl:
         return self.controls.workflows.get(task.workflow or "", _UNCONTROLLED)
 
-    def _edit(self, task: Task) -> Overrides:
+    def edit_of(self, task: Task) -> Overrides:
         """The edits that bear on the task. The narrower one counts."""
         edit = _UNEDITED
         for key in ((task.workflow, None), (None, task.name), (task.workflow, task.name)):

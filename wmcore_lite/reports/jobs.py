@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from wmcore_lite.agent.core import Agent
 from wmcore_lite.batches import batches
 from wmcore_lite.jobs.states import State
-from wmcore_lite.parameters.settings import Settings
+from wmcore_lite.parameters.settings import Placement
 from wmcore_lite.policy.profile import Profile
 from wmcore_lite.policy.steering import Steering
 from wmcore_lite.policy.stranding import no_site_reason
@@ -65,22 +65,22 @@ def job_infos(agent: Agent, rows: Iterable[JobRow], site: str | None = None) -> 
     steering = agent.steering()
     for page in batches(rows, PAGE):
         profiles = agent.store.profiles.get(row.profile for row in page)
-        wanted = {number: steering.settings(profile) for number, profile in profiles.items()}
         for row in page:
-            if site is None or _concerns(site, row, wanted[row.profile]):
-                yield _job_info(row, profiles[row.profile], wanted[row.profile], steering)
+            placement = steering.placement(profiles[row.profile], row.estimates)
+            if site is None or _concerns(site, row, placement):
+                yield _job_info(row, profiles[row.profile], placement, steering)
 
 
-def _concerns(site: str, row: JobRow, settings: Settings) -> bool:
+def _concerns(site: str, row: JobRow, placement: Placement) -> bool:
     if row.state in (State.WAITING, State.PENDING):
-        return settings.sites.allows(site)
+        return placement.sites.allows(site)
     return row.site == site
 
 
-def _job_info(row: JobRow, profile: Profile, settings: Settings, steering: Steering) -> JobInfo:
+def _job_info(row: JobRow, profile: Profile, placement: Placement, steering: Steering) -> JobInfo:
     reason = reason_of(row)
-    if row.ready and settings.sites.nowhere:
-        reason = no_site_reason(steering.blocks(profile))
+    if row.ready and placement.sites.nowhere:
+        reason = no_site_reason(steering.blocks(profile, row.estimates))
     return JobInfo(
         id=row.id,
         workflow=profile.task.workflow,
@@ -88,9 +88,9 @@ def _job_info(row: JobRow, profile: Profile, settings: Settings, steering: Steer
         task_type=profile.task.type,
         state=row.state,
         since=timestamp(row.changed_at),
-        sites=settings.sites.only or (),
-        anywhere=settings.sites.only is None,
-        priority=settings.priority,
+        sites=placement.sites.only or (),
+        anywhere=placement.sites.only is None,
+        priority=placement.priority,
         attempts=row.attempts,
         retry_count=row.retry_count,
         backend=row.backend,

@@ -6,6 +6,7 @@ from wmcore_lite.config.schema import Config
 from wmcore_lite.jobs.job import Job
 from wmcore_lite.parameters.description import Description, describe
 from wmcore_lite.parameters.payload import payload_of
+from wmcore_lite.parameters.resources import estimates_of
 from wmcore_lite.policy.controls import Controls
 from wmcore_lite.policy.profile import profile_of
 from wmcore_lite.policy.steering import Steering
@@ -15,7 +16,7 @@ def rendered(jobs: Iterable[Job], config: Config) -> Iterator[Description]:
     """They carry no token, so no agent will take a job submitted from them for its own."""
     steering, options = Steering(config, Controls()), config.submit
     for job in jobs:
-        settings = steering.settings(profile_of(job, options.extra_memory_per_core, {}))
+        settings = steering.settings(profile_of(job, options.extra_memory_per_core, {}), estimates_of(job))
         yield describe(
             job, settings, payload_of(job, options, job.cache_dir, 1), options, config.agent.name or "wmlite"
         )

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from wmcore_lite.agent.core import Agent
-from wmcore_lite.agent.cycle.planning import room_now
+from wmcore_lite.agent.cycle.placing import room_now
 from wmcore_lite.config.schema import SiteState
 from wmcore_lite.policy.slots import Room
 from wmcore_lite.policy.steering import Steering

@@ -184,11 +184,13 @@ def _backends(records: Mapping[str, BackendRecord], tallies: Sequence[JobCount])
 def _idle_demand(agent: Agent) -> _Demand:
     steering = agent.steering()
     jobs_by_list, cores_by_list = Counter[Sites](), Counter[Sites]()
-    for profile, unstarted, _ in agent.store.reports.active_by_profile():
-        if unstarted:
-            settings = steering.settings(profile)
-            jobs_by_list[settings.sites] += unstarted
-            cores_by_list[settings.sites] += unstarted * settings.resources.cores
+    for whole in agent.store.demand.all():
+        sizing = steering.sizing(whole.profile)
+        for part in agent.store.demand.split(whole, sizing.split(whole.estimates)):
+            if part.unstarted:
+                sites = steering.placement(part.profile, part.estimates.lowest).sites
+                jobs_by_list[sites] += part.unstarted
+                cores_by_list[sites] += part.unstarted * sizing.needs(part.estimates.lowest).cores
     known = {*steering.sites, *agent.store.jobs.named_sites(), *agent.store.reports.counted_sites()}
     demand = _Demand()
     for sites, jobs in jobs_by_list.items():

@@ -125,7 +125,7 @@ class _Explainer:
             return self._running(row)
         if row.state == State.PENDING:
             return self._pending(row, profile)
-        if row.not_before and not self._steering.settings(profile).sites.nowhere:
+        if row.not_before and not self._steering.is_stranded(profile, row.estimates):
             return self._cooling_off(row)
         return self._waiting.answer(row)
 
@@ -152,7 +152,9 @@ class _Explainer:
         answer = leaving
         if self._will_be_stranded(row, profile):
             answer = self._waiting.answer(row)
-            if reason == no_site_reason(self._steering.blocks(profile)):  # The answer says so more fully.
+            if reason == no_site_reason(
+                self._steering.blocks(profile, row.estimates)
+            ):  # The answer says so more fully.
                 reasons = []
             reasons.append(answer.cause)
         return answer._replace(cause=". ".join(map(clause, [*reasons, leaving.cause])))
@@ -160,7 +162,7 @@ class _Explainer:
     def _will_be_stranded(self, row: JobRow, profile: Profile) -> bool:
         """Whether it is being withdrawn, and then has no site to wait for."""
         withdrawn = row.ordered is not None and row.ordered.kind is OutcomeKind.REQUEUE
-        return withdrawn and self._steering.settings(profile).sites.nowhere
+        return withdrawn and self._steering.is_stranded(profile, row.estimates)
 
     def _leaving(self) -> Answer:
         cause = "Its batch job has been removed, and has not left the queue yet"
@@ -185,7 +187,7 @@ class _Explainer:
     def _pending(self, row: JobRow, profile: Profile) -> Answer:
         if row.status == Status.HELD:
             return self._held(row)
-        if self._steering.settings(profile).sites.nowhere:
+        if self._steering.is_stranded(profile, row.estimates):
             return self._waiting.answer(row)
         obstacle = self._obstacles.get(row.id)
         if obstacle:

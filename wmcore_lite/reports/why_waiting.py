@@ -8,8 +8,10 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from wmcore_lite.agent.core import Agent
-from wmcore_lite.agent.cycle.planning import Placer
+from wmcore_lite.agent.cycle.placing import Placer
 from wmcore_lite.config.schema import SiteState
+from wmcore_lite.parameters.resources import Estimates
+from wmcore_lite.parameters.settings import Sites
 from wmcore_lite.policy.profile import Profile
 from wmcore_lite.policy.sites import Block, Cause
 from wmcore_lite.policy.stranding import MOST_SITES_NAMED, deadline_of
@@ -49,26 +51,30 @@ class WaitingJobs:
         self._records = agent.backend_records()
         self._placer = Placer(agent.store, self._steering)
         self._profiles = agent.store.profiles.get(row.profile for row in rows)
-        self._ready_profiles = {row.profile for row in rows if row.ready}
-        self._refusals = agent.store.refusals.of_jobs(row.id for row in rows if row.ready)
-        self._refusals_of_like_jobs = agent.store.refusals.by_profile()
-        self._answer_for_profile = functools.cache(self._judge_profile)
+        self._ready = [row for row in rows if row.ready]
+        self._refusals = agent.store.refusals.of_jobs(row.id for row in self._ready)
+        self._refusals_of_like_jobs = agent.store.refusals.of_like_jobs()
+        self._is_full = functools.cache(self._has_only_full_sites)
+        self._answer_with_room = functools.cache(self._judge_backends)
 
     def answer(self, row: JobRow) -> Answer:
-        has_a_site = not self._steering.settings(self._profiles[row.profile]).sites.nowhere
-        if row.id in self._refusals and has_a_site:
+        profile, sites = self._profile_and_sites(row)
+        if sites.nowhere:
+            return self._stranded(profile, row.estimates)
+        if row.id in self._refusals:
             return _refused(self._refusals[row.id], "It")
-        return self._answer_for_profile(row.profile)
-
-    def _judge_profile(self, number: int) -> Answer:
-        profile = self._profiles[number]
-        if self._steering.settings(profile).sites.nowhere:
-            return self._stranded(profile)
-        if self._is_full(profile):
+        if self._is_full(profile, sites):
             return self._limits
-        if number in self._refusals_of_like_jobs:
-            return _refused(self._refusals_of_like_jobs[number], "A job like it")
-        backends = sorted({str(self._steering.backend_of(site)) for site in self._with_room(profile)})
+        if (row.profile, row.estimates) in self._refusals_of_like_jobs:
+            return _refused(self._refusals_of_like_jobs[row.profile, row.estimates], "A job like it")
+        return self._answer_with_room(profile, sites)
+
+    def _profile_and_sites(self, row: JobRow) -> tuple[Profile, Sites]:
+        profile = self._profiles[row.profile]
+        return profile, self._steering.placement(profile, row.estimates).sites
+
+    def _judge_backends(self, profile: Profile, sites: Sites) -> Answer:
+        backends = sorted({str(self._steering.backend_of(site)) for site in self._with_room(profile, sites)})
         # A job with no site list goes to the first backend.
         backends = backends or list(self._records)[:1]
         obstacles = [self._outages.get(name) or self._full_backend(name) for name in backends]
@@ -76,23 +82,26 @@ class WaitingJobs:
             return obstacles[0]
         return self._next_cycle()
 
-    def _sites_of(self, profile: Profile) -> tuple[str, ...]:
-        return self._placer.sites_of(self._steering.settings(profile).sites) or ()
+    def _counted_sites(self, sites: Sites) -> tuple[str, ...]:
+        return self._placer.sites_of(sites) or ()
 
-    def _with_room(self, profile: Profile) -> Sequence[str]:
+    def _with_room(self, profile: Profile, sites: Sites) -> Sequence[str]:
         if profile.by_caller:
-            return self._sites_of(profile)
-        priority = self._steering.settings(profile).priority
-        return [site for site in self._sites_of(profile) if self._placer.room.at(site, profile.task.type, priority) > 0]
+            return self._counted_sites(sites)
+        priority = self._steering.priority(profile.task)
+        room = self._placer.room
+        return [site for site in self._counted_sites(sites) if room.at(site, profile.task.type, priority) > 0]
 
-    def _is_full(self, profile: Profile) -> bool:
-        return bool(self._sites_of(profile)) and not self._with_room(profile)
+    def _has_only_full_sites(self, profile: Profile, sites: Sites) -> bool:
+        return bool(self._counted_sites(sites)) and not self._with_room(profile, sites)
 
     @functools.cached_property
     def _limits(self) -> Answer:
         """One answer for all that wait for slots, however many site lists they have."""
-        ready = [self._profiles[number] for number in self._ready_profiles]
-        places = {(site, each.task.type) for each in ready if self._is_full(each) for site in self._sites_of(each)}
+        places = set()
+        for profile, sites in set(map(self._profile_and_sites, self._ready)):
+            if self._is_full(profile, sites):
+                places |= {(site, profile.task.type) for site in self._counted_sites(sites)}
         remedies: dict[str, str] = {}
         for site, task_type in sorted(places):
             sentence, option = self._placer.room.limit_at(site, task_type)
@@ -120,9 +129,11 @@ class WaitingJobs:
             return Answer(Outlook.HELD_BACK, cause, "wmlite poll")
         return Answer(Outlook.NOT_NOW, "It waits for a coming cycle to submit it", "wmlite poll --once")
 
-    def _stranded(self, profile: Profile) -> Answer:
+    def _stranded(self, profile: Profile, estimates: Estimates) -> Answer:
         # What an operator can lift comes first.
-        blocks = sorted(self._steering.blocks(profile), key=lambda block: block.cause in _NO_SITE_COULD_TAKE_IT)
+        blocks = sorted(
+            self._steering.blocks(profile, estimates), key=lambda block: block.cause in _NO_SITE_COULD_TAKE_IT
+        )
         cause = f"It has no site: {_first_few(list(map(_in_full, blocks)))}"
         deadline = deadline_of(blocks, self._agent.config.drain.grace)
         if deadline and deadline.grace:

@@ -5,18 +5,20 @@ from typing import Any
 
 from wmcore_lite.clock import Uptime
 from wmcore_lite.errors import StoreError
-from wmcore_lite.parameters.resources import Resources
-from wmcore_lite.parameters.settings import Settings, Sites
+from wmcore_lite.parameters.resources import Shape
+from wmcore_lite.parameters.settings import Placement, Sites
 from wmcore_lite.policy.profile import Profile, Task
 from wmcore_lite.store.attempts import Attempts
 from wmcore_lite.store.backends import Backends
 from wmcore_lite.store.controls import StoredControls
 from wmcore_lite.store.database import Database
+from wmcore_lite.store.demand import Demand
 from wmcore_lite.store.foreign import ForeignAttempts
 from wmcore_lite.store.format.meta import BOOT_TIME
-from wmcore_lite.store.format.shared import PROFILE, SETTINGS, TASK
+from wmcore_lite.store.format.shared import PLACEMENT, PROFILE, TASK
 from wmcore_lite.store.groups import Groups
 from wmcore_lite.store.jobs import Jobs
+from wmcore_lite.store.line import Line
 from wmcore_lite.store.live import LiveAttemptFinder
 from wmcore_lite.store.notes import PluginNotes
 from wmcore_lite.store.refusals import Refusals
@@ -31,16 +33,7 @@ DATABASE_NAME = "state.db"
 
 # What stands in for a damaged row.
 _NO_TASK = Task(workflow=None, name=None, type="Processing", priority=None, workflow_priority=0)
-_NO_RESOURCES = Resources(
-    cores=1,
-    min_cores=1,
-    max_cores=1,
-    resizable=False,
-    memory_mb=1,
-    extra_memory_mb=0,
-    wall_minutes=1,
-    single_core_minutes=1,
-)
+_NO_SHAPE = Shape(cores=1, min_cores=1, max_cores=1, resizable=False, extra_memory_mb=0)
 
 
 class Store:
@@ -54,15 +47,20 @@ class Store:
         db = Database(folder / DATABASE_NAME)
         self._db = db
         self.transaction = db.transaction
+        self.let_others_write = db.let_others_write
+        self.in_turns = db.in_turns
+        self.snapshot = db.snapshot
         self.on_rollback = db.on_rollback
         self.copy_to = db.copy_to
         self.require_writable = db.require_writable
         self.close = db.close
         self.id: str = self.recall("store_id")
         self.tasks = SharedValues(db, "tasks", TASK, _NO_TASK)
-        self.profiles = SharedValues(db, "profiles", PROFILE, Profile(_NO_TASK, _NO_RESOURCES))
-        self.settings = SharedValues(db, "settings", SETTINGS, Settings(Sites(), 0, _NO_RESOURCES))
+        self.profiles = SharedValues(db, "profiles", PROFILE, Profile(_NO_TASK, _NO_SHAPE))
+        self.placements = SharedValues(db, "placements", PLACEMENT, Placement(Sites(), 0))
         self.jobs = Jobs(db, self.tasks, self.profiles)
+        self.demand = Demand(db, self.tasks, self.profiles)
+        self.line = Line(db)
         self.tokens = Tokens(db, self.id)
         self.attempts = Attempts(db, self.tokens)
         self.live = LiveAttemptFinder(db)
@@ -74,7 +72,7 @@ class Store:
         self.foreign = ForeignAttempts(db)
         self.tries = Tries(db)
         self.upkeep = Upkeep(db)
-        self.reports = Reports(db, self.tasks, self.profiles)
+        self.reports = Reports(db, self.tasks)
 
     def notes(self, backend: str) -> PluginNotes:
         return PluginNotes(self._db, backend)

@@ -5,10 +5,12 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from wmcore_lite.jobs.states import State
+from wmcore_lite.parameters.resources import Estimates, Resources
 from wmcore_lite.plugin import Accepted, Observation, Status
 from wmcore_lite.policy.retries import Failures, NextState
 from wmcore_lite.store import transitions
 from wmcore_lite.store.database import Database, as_json
+from wmcore_lite.store.format.resources import encode_resources
 from wmcore_lite.store.live import LiveAttempt
 from wmcore_lite.store.tokens import Tokens, attempt_id
 
@@ -35,8 +37,11 @@ class Claim(NamedTuple):
 
     job: int
     profile: int
+    estimates: Estimates
     site: str
-    settings: int
+    placement: int
+    resources: Resources
+    sizing: int  # The digest of the sizing that gave the resources.
 
 
 class Opened(NamedTuple):
@@ -45,8 +50,6 @@ class Opened(NamedTuple):
     job: int
     number: int
     retry_count: int
-    profile: int
-    settings: int
     token: str
 
 
@@ -58,7 +61,7 @@ class Attempts:
         self._tokens = tokens
 
     def open(self, backend: str, claims: Sequence[Claim], now: float) -> list[Opened]:
-        """An attempt for each job that is still ready, and still has the profile that it was planned with."""
+        """An attempt for each job that is still ready, and is still as it was when it was planned."""
         with self._db.transaction():
             first_id = self._tokens.last_attempt_id() + 1
             rows = [
@@ -68,23 +71,28 @@ class Attempts:
                     "job": claim.job,
                     "profile": claim.profile,
                     "site": claim.site,
-                    "settings": claim.settings,
+                    "memory_mb": claim.estimates.memory_mb,
+                    "wall_minutes": claim.estimates.wall_minutes,
+                    "placement": claim.placement,
+                    "resources": encode_resources(claim.resources),
+                    "sizing": claim.sizing,
                     "backend": backend,
                     "now": now,
                 }
                 for claim, (number, token) in zip(claims, self._tokens.new(first_id), strict=False)
             ]
             self._db.run_many(
-                f"""INSERT INTO attempts (id, token, job, number, retry_count, backend, created_at, profile, settings)
-                    SELECT :attempt, :token, id, attempts + 1, retry_count, :backend, :now, profile, :settings
+                f"""INSERT INTO attempts (
+                        id, token, job, number, retry_count, backend, created_at, profile, placement, resources, sizing)
+                    SELECT :attempt, :token, id, attempts + 1, retry_count, :backend, :now, profile,
+                        :placement, :resources, :sizing
                     FROM jobs WHERE {transitions.CLAIM.condition()}""",
                 rows,
             )
             transitions.CLAIM.apply_to_each(self._db, rows)
             return self._db.records(
                 Opened,
-                """SELECT job, number, retry_count, profile, settings, token FROM attempts
-                   WHERE id >= :first_id ORDER BY id""",
+                "SELECT job, number, retry_count, token FROM attempts WHERE id >= :first_id ORDER BY id",
                 first_id=first_id,
             )
 
@@ -208,7 +216,8 @@ class Attempts:
             if not transitions.REOPEN.apply(self._db, attempt=number, now=now):
                 continue
             self._db.run(
-                """UPDATE attempts SET ended_at = NULL, absent_since = NULL, status = 'pending', batch_id = :batch_id
+                """UPDATE attempts
+                   SET ended_at = NULL, absent_since = NULL, status = 'pending', batch_id = :batch_id, sizing = 0
                    WHERE id = :attempt""",
                 attempt=number,
                 batch_id=receipt.batch_id,

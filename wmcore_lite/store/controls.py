@@ -57,12 +57,19 @@ class StoredControls:
         self._db.run("UPDATE meta SET value = value + 1 WHERE key = 'controls_version'")
         return self.version()
 
-    def log(self, action: Action) -> None:
+    def log(self, action: Action) -> int:
+        """Returns its id."""
         self._db.run(
             """INSERT INTO actions (at, user, command, reason, jobs, version)
                VALUES (:at, :user, :command, :reason, :jobs, :version)""",
             **action._asdict(),
         )
+        return int(self._db.value("SELECT last_insert_rowid()"))
+
+    def amend(self, action_id: int, jobs: int, version: int) -> None:
+        """Note what a logged action came to."""
+        sql = "UPDATE actions SET jobs = :jobs, version = :version WHERE rowid = :action"
+        self._db.run(sql, action=action_id, jobs=jobs, version=version)
 
     def actions(self, after: int = 0) -> list[Action]:
         """Those that made a version of the controls above that one."""

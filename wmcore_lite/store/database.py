@@ -6,12 +6,14 @@ import itertools
 import os
 import re
 import sqlite3
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import msgspec
 
+from wmcore_lite.batches import batches
 from wmcore_lite.errors import DiskError, StoreError
 from wmcore_lite.locks import file_lock
 from wmcore_lite.store.migrations import format_version, migrate
@@ -20,9 +22,15 @@ from wmcore_lite.users import create_file
 if TYPE_CHECKING:
     import sqlite_utils
 
+T = TypeVar("T")
 R = TypeVar("R", bound=NamedTuple)
 
 LOCK_WAIT_SECONDS = 60
+# How long a change of many jobs keeps the write lock at a time.
+LOCK_TURN_SECONDS = 0.6
+# A process that waits for the lock tries again every tenth of a second.
+LOCK_PAUSE_SECONDS = 0.12
+ROWS_AT_ONCE = 5000
 # Jobs' environments can hold secrets.
 PRIVATE = 0o600
 # Enterprise Linux 9 has 3.34, so the SQL here uses nothing newer, such as RETURNING.
@@ -81,6 +89,8 @@ class Database:
         self.path = path
         self.on_rollback: list[Callable[[], None]] = []
         self._read_only = False
+        self._locked_at = 0.0
+        self._will_commit = True
         try:
             create_file(path, PRIVATE)
         except OSError as error:
@@ -198,7 +208,8 @@ class Database:
             return
         self.require_writable()
         with self._explained():
-            self._connection.execute("BEGIN IMMEDIATE")
+            self._begin()
+            self._will_commit = commit
             committed = False
             try:
                 yield
@@ -207,9 +218,46 @@ class Database:
                     committed = True
             finally:
                 if not committed:
-                    for forget in self.on_rollback:
-                        forget()
-                    self._connection.rollback()
+                    self._roll_back()
+
+    def _begin(self) -> None:
+        self._connection.execute("BEGIN IMMEDIATE")
+        self._locked_at = time.monotonic()
+
+    def _roll_back(self) -> None:
+        for forget in self.on_rollback:
+            forget()
+        self._connection.rollback()
+
+    def let_others_write(self) -> None:
+        """End this transaction, if it has had the lock for long, and begin another after a pause.
+
+        Call it only where what is written so far may stand alone, and what follows does not need it.
+        """
+        if time.monotonic() - self._locked_at < LOCK_TURN_SECONDS:
+            return
+        with self._explained():
+            if self._will_commit:
+                self._connection.execute("COMMIT")
+            else:
+                self._roll_back()
+            time.sleep(LOCK_PAUSE_SECONDS)
+            self._begin()
+
+    def in_turns(self, items: Iterable[T]) -> Iterator[list[T]]:
+        """The items in batches, between which others may write."""
+        for batch in batches(items, ROWS_AT_ONCE):
+            self.let_others_write()
+            yield batch
+
+    @contextlib.contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Reads that all see the same state, and keep no writer waiting."""
+        self._connection.execute("BEGIN")
+        try:
+            yield
+        finally:
+            self._connection.rollback()
 
     @contextlib.contextmanager
     def tables(self, *, writing: bool) -> Iterator["sqlite_utils.Database"]:

@@ -1,4 +1,4 @@
-"""Jobs outside a scheduler: adding them, and picking those that wait."""
+"""Jobs outside a scheduler: adding them, and changing those that wait."""
 
 import contextlib
 from collections.abc import Iterable, Mapping, Sequence
@@ -7,13 +7,13 @@ import msgspec
 
 from wmcore_lite.jobs.job import Job
 from wmcore_lite.jobs.states import State
+from wmcore_lite.parameters.resources import Estimates, estimates_of
 from wmcore_lite.policy.profile import Profile, Task
 from wmcore_lite.store import transitions
 from wmcore_lite.store.database import Database, as_json
+from wmcore_lite.store.demand import ANYWHERE
 from wmcore_lite.store.shared import SharedValues
 
-# In `named_sites`, for a job that has no site list.
-_ANYWHERE = "*"
 _ENDING_A_WAIT = {State.FAILED: transitions.FAIL_WAITING, State.KILLED: transitions.KILL_WAITING}
 
 _decode_job = msgspec.json.Decoder(Job).decode
@@ -29,7 +29,7 @@ def _sound_job(text: str, fingerprint: bytes) -> Job | None:
 
 
 class Jobs:
-    """The stored jobs: their dicts (specs), their profiles, and the line of those that wait.
+    """The stored jobs: their dicts (specs), their profiles and their estimates.
 
     A successor is a caller's next try at a job, which is kept until the present one has ended.
     """
@@ -45,8 +45,8 @@ class Jobs:
         rows = self._job_rows(jobs, now)
         self._write_specs(jobs)
         self._db.run_many(
-            """INSERT INTO jobs (id, task, profile, retry_count, added_at, changed_at)
-               VALUES (:job, :task, :profile, :retry_count, :now, :now)""",
+            """INSERT INTO jobs (id, task, profile, memory_mb, wall_minutes, retry_count, added_at, changed_at)
+               VALUES (:job, :task, :profile, :memory_mb, :wall_minutes, :retry_count, :now, :now)""",
             rows,
         )
 
@@ -54,12 +54,18 @@ class Jobs:
         """Store these jobs' dicts and profiles again, and leave their states as they are."""
         self._write_specs(jobs)
         self.reprofile({job.id: profile for job, profile in jobs})
+        self.set_estimates({job.id: estimates_of(job) for job, _ in jobs})
 
     def reprofile(self, profiles: Mapping[int, Profile]) -> None:
         ids = self._store_profiles(profiles.values())
         rows = [{"job": job, **ids[profile]} for job, profile in profiles.items()]
         self._db.run_many("UPDATE jobs SET task = :task, profile = :profile WHERE id = :job", rows)
         self._db.run_many("UPDATE attempts SET profile = :profile WHERE job = :job AND ended_at IS NULL", rows)
+
+    def set_estimates(self, estimates: Mapping[int, Estimates]) -> None:
+        rows = [{"job": job, **its_estimates._asdict()} for job, its_estimates in estimates.items()]
+        self._db.run_many("UPDATE jobs SET memory_mb = :memory_mb, wall_minutes = :wall_minutes WHERE id = :job", rows)
+        self._db.run_many("UPDATE attempts SET sizing = 0 WHERE job = :job AND ended_at IS NULL", rows)
 
     def _write_specs(self, jobs: Sequence[tuple[Job, Profile]]) -> None:
         self._db.run_many(
@@ -69,13 +75,18 @@ class Jobs:
 
     def _job_rows(self, jobs: Sequence[tuple[Job, Profile]], now: float) -> list[dict[str, float]]:
         ids = self._store_profiles(profile for _, profile in jobs)
-        return [{"job": job.id, "retry_count": job.retry_count, "now": now, **ids[profile]} for job, profile in jobs]
+        rows = []
+        for job, profile in jobs:
+            memory_mb, wall_minutes = estimates_of(job)
+            row = {"job": job.id, "retry_count": job.retry_count, "memory_mb": memory_mb, "wall_minutes": wall_minutes}
+            rows.append({**row, **ids[profile], "now": now})
+        return rows
 
     def _store_profiles(self, profiles: Iterable[Profile]) -> dict[Profile, dict[str, int]]:
         """Returns for each the columns `task` and `profile` of its jobs."""
         profile_ids = self._profiles.ids(profiles)
         task_ids = self._tasks.ids(profile.task for profile in profile_ids)
-        site_lists = {profile.possible_sites or (_ANYWHERE,) for profile in profile_ids}
+        site_lists = {profile.possible_sites or (ANYWHERE,) for profile in profile_ids}
         site_lists |= {profile.potential_sites for profile in profile_ids}
         names = set[str]().union(*site_lists)
         self._db.run_many("INSERT OR IGNORE INTO named_sites (name) VALUES (:name)", ({"name": name} for name in names))
@@ -130,6 +141,10 @@ class Jobs:
         profiles = self._profiles.get(profile_ids.values())
         return {job: profiles[number] for job, number in profile_ids.items()}
 
+    def estimates(self, ids: Iterable[int]) -> dict[int, Estimates]:
+        rows = self._db.rows("SELECT id, memory_mb, wall_minutes FROM jobs WHERE id IN :ids", ids=ids)
+        return {job: Estimates(memory_mb, wall_minutes) for job, memory_mb, wall_minutes in rows}
+
     def damaged(self, ids: Iterable[int]) -> list[int]:
         """Those whose stored dict or profile cannot be trusted."""
         profile_ids = self._profile_ids(ids)
@@ -151,45 +166,15 @@ class Jobs:
         return dict(self._db.rows("SELECT job, last_retry FROM specs WHERE job IN :ids AND job_dict IS NULL", ids=ids))
 
     def named_sites(self) -> list[str]:
-        return self._db.column("SELECT name FROM named_sites WHERE name != :anywhere", anywhere=_ANYWHERE)
+        return self._db.column("SELECT name FROM named_sites WHERE name != :anywhere", anywhere=ANYWHERE)
 
     def some_may_run_anywhere(self) -> bool:
-        return bool(self._db.value("SELECT 1 FROM named_sites WHERE name = :anywhere", anywhere=_ANYWHERE))
+        return bool(self._db.value("SELECT 1 FROM named_sites WHERE name = :anywhere", anywhere=ANYWHERE))
 
     # Those that wait.
 
     def any_waiting(self) -> bool:
         return bool(self._db.value("SELECT 1 FROM tallies WHERE state = 'waiting' LIMIT 1"))
-
-    def profiles_with_ready_jobs(self) -> Mapping[int, Profile]:
-        # One index seek for each profile, however many jobs wait.
-        ids = self._db.column(
-            """WITH RECURSIVE found(profile) AS (
-                   SELECT min(profile) FROM jobs WHERE ready
-                   UNION ALL
-                   SELECT (SELECT min(profile) FROM jobs WHERE ready AND profile > found.profile)
-                   FROM found WHERE profile IS NOT NULL)
-               SELECT profile FROM found WHERE profile IS NOT NULL"""
-        )
-        return self._profiles.get(ids)
-
-    def ready(self, backend: str, profile: int, retries: bool, after: int, limit: int) -> list[int]:
-        """A page of the jobs that wait in the usual line for that backend."""
-        return self._db.column(
-            """SELECT id FROM jobs INDEXED BY jobs_ready
-               WHERE ready AND profile = :profile AND (retry_count = 0) = :first_tries AND id > :after AND NOT EXISTS (
-                   SELECT 1 FROM refusals WHERE job = jobs.id AND refusals.backend = :backend AND set_aside)
-               ORDER BY id LIMIT :limit""",
-            backend=backend,
-            profile=profile,
-            first_tries=not retries,
-            after=after,
-            limit=limit,
-        )
-
-    def ready_since(self, profile: int, added_before: float) -> list[int]:
-        sql = "SELECT id FROM jobs INDEXED BY jobs_ready WHERE ready AND profile = :profile AND added_at <= :moment"
-        return self._db.column(sql, profile=profile, moment=added_before)
 
     def end_waiting(self, ids: Iterable[int], state: State, code: int | None, reason: str, now: float) -> int:
         """Fail or kill those that no scheduler has, or may have. Returns their number."""

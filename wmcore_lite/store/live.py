@@ -2,10 +2,12 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
+from wmcore_lite.parameters.resources import Resources
 from wmcore_lite.plugin import Attempt, Limit, LiveAttempts, Status
 from wmcore_lite.policy.outcomes import Outcome
 from wmcore_lite.store.database import Database
 from wmcore_lite.store.format.outcomes import OUTCOME
+from wmcore_lite.store.format.resources import decode_resources
 from wmcore_lite.store.tokens import attempt_id
 
 # Several times faster than calling Status.
@@ -18,7 +20,8 @@ class LiveAttempt(Attempt, frozen=True, kw_only=True, gc=False):
     id: int
     backend: str
     profile: int
-    settings: int
+    placement: int
+    stored_resources: str
     since: float | None
     site: str | None
     cores: int | None
@@ -30,12 +33,17 @@ class LiveAttempt(Attempt, frozen=True, kw_only=True, gc=False):
     removed_by_us: bool
     site_fault: bool
 
+    @property
+    def resources(self) -> Resources:
+        """They are decoded only when asked for, which for most attempts is never."""
+        return decode_resources(self.stored_resources)
+
 
 def read_live(db: Database, condition: str, *, index: str | None = None, **parameters: object) -> list[LiveAttempt]:
     indexed_by = f"INDEXED BY {index}" if index else ""
     rows = db.named_rows(
-        f"""SELECT id, token, job, created_at, batch_id, status, backend, profile, settings, since, site, cores, reason,
-                by_person, over_limit, absent_since, ordered, removed_by_us, site_fault
+        f"""SELECT id, token, job, created_at, batch_id, status, backend, profile, placement, resources, since, site,
+                cores, reason, by_person, over_limit, absent_since, ordered, removed_by_us, site_fault
             FROM attempts {indexed_by} WHERE ended_at IS NULL AND {condition}""",
         **parameters,
     )
@@ -49,7 +57,8 @@ def read_live(db: Database, condition: str, *, index: str | None = None, **param
             id=row.id,
             backend=row.backend,
             profile=row.profile,
-            settings=row.settings,
+            placement=row.placement,
+            stored_resources=row.resources,
             since=row.since,
             site=row.site,
             cores=row.cores,

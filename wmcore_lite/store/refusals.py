@@ -4,7 +4,9 @@ from collections.abc import Iterable, Mapping
 from enum import StrEnum
 from typing import NamedTuple
 
+from wmcore_lite.parameters.resources import Estimates
 from wmcore_lite.store.database import Database
+from wmcore_lite.store.line import ReadyJob, ready_jobs
 
 # CROSS JOIN keeps SQLite from walking the jobs, which may be a million where the refusals are few.
 _SET_ASIDE = "refusals CROSS JOIN jobs ON jobs.id = refusals.job WHERE jobs.ready AND set_aside"
@@ -65,9 +67,8 @@ class Refusals:
     def forget(self, job_ids: Iterable[int]) -> None:
         self._db.run("DELETE FROM refusals WHERE job IN :jobs", jobs=job_ids)
 
-    def forget_profile(self, backend: str, profile: int) -> None:
-        sql = "DELETE FROM refusals WHERE backend = :backend AND (SELECT profile FROM jobs WHERE id = job) = :profile"
-        self._db.run(sql, backend=backend, profile=profile)
+    def forget_at(self, backend: str, job_ids: Iterable[int]) -> None:
+        self._db.run("DELETE FROM refusals WHERE backend = :backend AND job IN :jobs", backend=backend, jobs=job_ids)
 
     def profiles(self, backend: str) -> list[RefusedProfile]:
         return self._db.records(
@@ -77,25 +78,32 @@ class Refusals:
             backend=backend,
         )
 
-    def in_line(self, backend: str, profile: int) -> list[int]:
+    def in_line(self, backend: str, profile: int) -> list[ReadyJob]:
         """The set-aside jobs of a profile. The one that was tried longest ago comes first."""
-        return self._db.column(
-            f"""SELECT job FROM {_SET_ASIDE} AND refusals.backend = :backend AND jobs.profile = :profile
-                ORDER BY tried_at, job""",
+        rows = self._db.rows(
+            f"""SELECT job, memory_mb, wall_minutes FROM {_SET_ASIDE}
+                AND refusals.backend = :backend AND jobs.profile = :profile ORDER BY tried_at, job""",
             backend=backend,
             profile=profile,
         )
+        return ready_jobs(rows)
 
     def of_jobs(self, job_ids: Iterable[int]) -> dict[int, Refusal]:
         """The latest refusal of each that is set aside."""
         sql = "SELECT job, kind, reason FROM refusals WHERE set_aside AND job IN :jobs ORDER BY tried_at"
         return {job: Refusal(RefusalKind(kind), reason) for job, kind, reason in self._db.rows(sql, jobs=job_ids)}
 
-    def by_profile(self) -> dict[int, Refusal]:
-        """The latest refusal of a waiting job of each profile."""
+    def of_like_jobs(self) -> dict[tuple[int, Estimates], Refusal]:
+        """By profile and estimates, the latest refusal of a waiting job that has them."""
         # Beside max(), SQLite takes the other columns from the row that has it.
-        sql = f"SELECT jobs.profile, kind, refusals.reason, max(tried_at) FROM {_SET_ASIDE} GROUP BY jobs.profile"
-        return {profile: Refusal(RefusalKind(kind), reason) for profile, kind, reason, _ in self._db.rows(sql)}
+        rows = self._db.named_rows(
+            f"""SELECT profile, memory_mb, wall_minutes, kind, refusals.reason AS reason, max(tried_at) AS latest
+                FROM {_SET_ASIDE} GROUP BY profile, memory_mb, wall_minutes"""
+        )
+        return {
+            (row.profile, Estimates(row.memory_mb, row.wall_minutes)): Refusal(RefusalKind(row.kind), row.reason)
+            for row in rows
+        }
 
     def counts(self) -> list[RefusalCount]:
         """The most common first."""

@@ -8,8 +8,9 @@ import msgspec
 
 from wmcore_lite.batches import batches
 from wmcore_lite.jobs.states import State
+from wmcore_lite.parameters.resources import Estimates
 from wmcore_lite.policy.outcomes import Outcome
-from wmcore_lite.policy.profile import Profile, Task
+from wmcore_lite.policy.profile import Task
 from wmcore_lite.store.database import Database, as_json
 from wmcore_lite.store.format.outcomes import OUTCOME
 from wmcore_lite.store.shared import SharedValues
@@ -27,19 +28,13 @@ class JobCount(NamedTuple):
     jobs: int
 
 
-class ActiveJobs(NamedTuple):
-    """How many jobs of one profile are waiting or pending, and how many are running."""
-
-    profile: Profile
-    unstarted: int
-    started: int
-
-
 class JobRow(NamedTuple):
     """A job, with its latest attempt that entered a scheduler."""
 
     id: int
     profile: int
+    memory_mb: int
+    wall_minutes: int
     state: str
     changed_at: float
     ready: bool
@@ -69,6 +64,10 @@ class JobRow(NamedTuple):
     attempt_error_code: int | None
     attempt_reason: str | None
 
+    @property
+    def estimates(self) -> Estimates:
+        return Estimates(self.memory_mb, self.wall_minutes)
+
 
 class Event(NamedTuple):
     """One step in a job's history."""
@@ -81,8 +80,8 @@ class Event(NamedTuple):
     reason: str | None
 
 
-_JOB_COLUMNS = """jobs.id AS id, jobs.profile AS profile, state, changed_at, ready, not_before,
-    jobs.retry_count AS retry_count, attempts, jobs.error_code AS error_code,
+_JOB_COLUMNS = """jobs.id AS id, jobs.profile AS profile, memory_mb, wall_minutes, state, changed_at, ready,
+    not_before, jobs.retry_count AS retry_count, attempts, jobs.error_code AS error_code,
     jobs.reason AS reason, jobs.site AS counted_site,
     live.ordered AS ordered, live.absent_since AS absent_since, sent.id AS attempt,
     sent.retry_count AS attempt_retry_count, sent.backend AS backend, sent.batch_id AS batch_id, sent.status AS status,
@@ -105,10 +104,9 @@ def _decoded(stored: Any) -> JobRow:
 class Reports:
     """The queries behind the reports. None of them writes."""
 
-    def __init__(self, db: Database, tasks: SharedValues[Task], profiles: SharedValues[Profile]) -> None:
+    def __init__(self, db: Database, tasks: SharedValues[Task]) -> None:
         self._db = db
         self._tasks = tasks
-        self._profiles = profiles
 
     def job_counts(self, states: Sequence[State] = tuple(State)) -> list[JobCount]:
         sql = "SELECT state, task, backend, site, jobs FROM tallies WHERE state IN :states"
@@ -119,13 +117,6 @@ class Reports:
     def counts(self) -> dict[State, int]:
         found = dict(self._db.rows("SELECT state, sum(jobs) FROM tallies GROUP BY state"))
         return {state: found.get(state, 0) for state in State}
-
-    def active_by_profile(self) -> list[ActiveJobs]:
-        rows = self._db.named_rows("SELECT profile, unstarted, started FROM demand")
-        profiles = self._profiles.get(row.profile for row in rows)
-        return [
-            ActiveJobs(profiles[row.profile], row.unstarted, row.started) for row in rows if row.profile in profiles
-        ]
 
     def sites_with_outcomes(self) -> list[str]:
         # One index seek for each site.

@@ -61,7 +61,7 @@ _NOWHERE = "backend = '', site = ''"
 CLAIM = Transition(
     from_states=(State.WAITING,),
     to_state=State.WAITING,
-    where="id = :job AND ready AND profile = :profile",
+    where="id = :job AND ready AND profile = :profile AND memory_mb = :memory_mb AND wall_minutes = :wall_minutes",
     sets="ready = 0, backend = :backend, site = :site",
 )
 CONFIRM_SUBMISSION = Transition(
@@ -165,6 +165,7 @@ START_OVER = Transition(
     to_state=State.WAITING,
     where=f"id = :job AND {NO_LIVE_ATTEMPT}",
     sets=f"""{_IN_LINE}, {_NOWHERE}, task = :task, profile = :profile, retry_count = :retry_count, added_at = :now,
+        memory_mb = :memory_mb, wall_minutes = :wall_minutes,
         error_code = NULL, reason = 'Submitted again', changed_at = :now""",
 )
 

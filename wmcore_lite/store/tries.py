@@ -60,11 +60,6 @@ class Tries:
         sql = "SELECT id FROM jobs INDEXED BY jobs_ready WHERE ready AND changed_at <= :moment"
         return self._db.column(sql, moment=moment)
 
-    def active_with_profiles(self, profile_ids: Iterable[int]) -> dict[int, int]:
-        """By job, its profile."""
-        sql = "SELECT id, profile FROM jobs WHERE profile IN :profiles AND state IN ('waiting', 'pending', 'running')"
-        return dict(self._db.rows(sql, profiles=profile_ids))
-
     def forget_purged(self) -> None:
         """WMAgent keeps its own record of what has run, so no fingerprint need stay."""
         self._db.run("DELETE FROM specs WHERE job_dict IS NULL")

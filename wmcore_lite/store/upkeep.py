@@ -45,7 +45,41 @@ class CountInvariant(NamedTuple):
             counts.insert_all(tables.query(self.recount))
 
 
-Invariant = JobInvariant | CountInvariant
+class DemandInvariant(NamedTuple):
+    """The table `demand` must count and bound the active jobs, and `demand_sites` must have the sites of each row."""
+
+    complaint: str
+
+    def count_violations(self, db: Database) -> int:
+        return int(db.value(_DEMAND_VIOLATIONS))
+
+    def repair(self, db: Database) -> None:
+        with db.transaction():
+            db.run("DELETE FROM demand_sites")
+            db.run("DELETE FROM demand")
+            db.run(f"INSERT INTO demand {_RECOUNTED_DEMAND}")  # Its trigger fills `demand_sites`.
+
+
+_RECOUNTED_DEMAND = """SELECT profile, task, sum(state != 'running') AS unstarted, sum(state = 'running') AS started,
+        min(memory_mb) AS min_memory_mb, max(memory_mb) AS max_memory_mb,
+        min(wall_minutes) AS min_minutes, max(wall_minutes) AS max_minutes
+    FROM jobs WHERE state IN ('waiting', 'pending', 'running') GROUP BY profile"""
+_FILED_UNDER = "SELECT 1 FROM demand_sites WHERE task = demand.task AND profile = demand.profile AND site ="
+_UNFILED = f"SELECT 1 FROM json_each(profiles.value, '$.{{}}') listed WHERE NOT EXISTS ({_FILED_UNDER} listed.value)"
+_DEMAND_VIOLATIONS = f"""WITH recounted AS ({_RECOUNTED_DEMAND}) SELECT count(*) FROM (
+    SELECT profile FROM recounted WHERE NOT EXISTS (
+        SELECT 1 FROM demand
+        WHERE (profile, task, unstarted, started)
+                = (recounted.profile, recounted.task, recounted.unstarted, recounted.started)
+            AND min_memory_mb <= recounted.min_memory_mb AND max_memory_mb >= recounted.max_memory_mb
+            AND min_minutes <= recounted.min_minutes AND max_minutes >= recounted.max_minutes)
+    UNION SELECT profile FROM demand WHERE profile NOT IN (SELECT profile FROM recounted)
+    UNION SELECT profile FROM demand JOIN profiles ON profiles.id = profile
+        WHERE CASE WHEN json_valid(value) AND NOT EXISTS ({_FILED_UNDER} '*') THEN
+            json_type(value, '$.possible_sites') IS NULL
+            OR EXISTS ({_UNFILED.format("possible_sites")}) OR EXISTS ({_UNFILED.format("potential_sites")}) END)"""
+
+Invariant = JobInvariant | CountInvariant | DemandInvariant
 
 INVARIANTS: tuple[Invariant, ...] = (
     JobInvariant("job(s) wait, and would never be submitted", (transitions.REPAIR_FORGOTTEN,)),
@@ -60,19 +94,13 @@ INVARIANTS: tuple[Invariant, ...] = (
         columns="state, task, backend, site, jobs",
         recount="SELECT state, task, backend, site, count(*) AS jobs FROM jobs GROUP BY state, task, backend, site",
     ),
-    CountInvariant(
-        "of the counts behind `status` are wrong, by profile",
-        table="demand",
-        columns="profile, unstarted, started",
-        recount="""SELECT profile, sum(state != 'running') AS unstarted, sum(state = 'running') AS started FROM jobs
-            WHERE state IN ('waiting', 'pending', 'running') GROUP BY profile""",
-    ),
+    DemandInvariant("of the counts behind `status` are wrong, by profile"),
 )
 
 # By table of shared values, the ids that are in use.
 _IN_USE = {
     "profiles": "SELECT profile FROM jobs UNION SELECT profile FROM attempts",
-    "settings": "SELECT settings FROM attempts",
+    "placements": "SELECT placement FROM attempts",
     "tasks": "SELECT task FROM jobs",
 }
 

@@ -104,8 +104,9 @@ def test_a_damaged_job_fails_alone_and_can_be_added_again(bare, flipped):
 
 
 def test_a_damaged_profile_stops_only_its_own_jobs(bare):
-    bare.submit({"id": 1, "estimatedMemoryUsage": 4321})
-    bare.add({"id": 2, "estimatedMemoryUsage": 4321}, {"id": 3})
+    odd = {"estimatedMemoryUsage": 4321, "extraMemoryPerCore": 4321}
+    bare.submit({"id": 1, **odd})
+    bare.add({"id": 2, **odd}, {"id": 3})
     with contextlib.closing(sqlite3.connect(bare.state / "state.db")) as database, database:
         database.execute("UPDATE profiles SET value = '!' || value WHERE value LIKE '%4321%'")
     bare.cycle()

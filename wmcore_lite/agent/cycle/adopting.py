@@ -15,6 +15,8 @@ from wmcore_lite.batches import batches
 from wmcore_lite.jobs import codes
 from wmcore_lite.jobs.job import Job
 from wmcore_lite.jobs.states import ACTIVE_STATES
+from wmcore_lite.parameters.resources import Resources, estimates_of
+from wmcore_lite.parameters.settings import Placement
 from wmcore_lite.plugin import Accepted, Observation
 from wmcore_lite.policy.controls import Controls
 from wmcore_lite.policy.outcomes import Outcome, OutcomeKind
@@ -100,18 +102,26 @@ def _store(backend: Backend, found: Sequence[_Found]) -> None:
 
     # Their batch jobs have what WMAgent gave them, and nothing yet of what an operator has asked of us.
     unsteered = Steering(backend.config, Controls())
-    settings = [unsteered.settings(_profiled(backend, each.job)[1]) for each in found]
-    settings_ids = store.settings.ids(settings)
+    settings = [_as_sent(backend, unsteered, each.job) for each in found]
+    placement_ids = store.placements.ids(placement for placement, _ in settings)
     profile_ids = store.profiles.ids(profile for _, profile in jobs)
     claims = []
-    for (job, profile), its_settings in zip(jobs, settings, strict=True):
+    for (job, profile), (placement, resources) in zip(jobs, settings, strict=True):
         sites = job.possible_sites or ("",)
-        claims.append(Claim(job.id, profile_ids[profile], sites[job.id % len(sites)], settings_ids[its_settings]))
+        site = sites[job.id % len(sites)]
+        placement_id = placement_ids[placement]
+        claims.append(Claim(job.id, profile_ids[profile], estimates_of(job), site, placement_id, resources, sizing=0))
     note_submitter(store)
     tokens = {attempt.job: attempt.token for attempt in store.attempts.open(backend.name, claims, now)}
     store.attempts.confirm([Accepted(tokens[each.job.id], str(each.seen.batch_id)) for each in found], now)
     outcomes.record(backend, (replace(each.seen, token=tokens[each.job.id]) for each in found))
     store.controls.advance()  # So that every process steers this backend again.
+
+
+def _as_sent(backend: Backend, unsteered: Steering, job: Job) -> tuple[Placement, Resources]:
+    _, profile = _profiled(backend, job)
+    estimates = estimates_of(job)
+    return unsteered.placement(profile, estimates), unsteered.sizing(profile).needs(estimates)
 
 
 def _fuller(from_queue: Job, known: Job | None) -> Job:

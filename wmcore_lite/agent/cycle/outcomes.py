@@ -98,12 +98,11 @@ def _close(backend: Backend, ended: Sequence[Ended], now: float) -> None:
     store = backend.store
     profiles = store.profiles.get(live.profile for live, _, _ in ended)
     failures = store.attempts.failures_so_far(live.job_id for live, _, _ in ended)
-    settings = store.settings.get(live.settings for live, _, _ in ended)
     closed = []
     new_profiles = {}
     for live, seen, outcome in ended:
-        resources = settings[live.settings].resources
-        next_state = next_state_of(outcome, profiles[live.profile], resources, failures[live.job_id], backend.config)
+        profile = profiles[live.profile]
+        next_state = next_state_of(outcome, profile, live.resources, failures[live.job_id], backend.config)
         closed.append((live, seen, next_state))
         if next_state.profile:
             new_profiles[live.job_id] = next_state.profile

@@ -9,7 +9,6 @@ from wmcore_lite.config.schema import SiteState
 from wmcore_lite.jobs import codes
 from wmcore_lite.plugin import Limit, Removed, Status
 from wmcore_lite.policy.outcomes import Outcome, OutcomeKind, site_fault_outcome
-from wmcore_lite.policy.profile import Profile
 from wmcore_lite.policy.steering import Steering
 from wmcore_lite.policy.stranding import no_site_reason
 from wmcore_lite.policy.timeouts import Timeouts
@@ -34,8 +33,11 @@ def order_removals(backend: Backend, steering: Steering, groups: Sequence[Attemp
         still_queued = live.status is not Status.LEAVING and not live.absent_since
         if live.id not in wanted and _revocable(live) and still_queued:
             changes.append((live, None))
-    if changes:
-        removals.set_removal_orders(changes)
+    if not changes:
+        return
+    with backend.store.transaction():
+        for batch in backend.store.in_turns(changes):
+            removals.set_removal_orders(batch)
 
 
 def _wanted_orders(backend: Backend, steering: Steering, groups: Sequence[AttemptGroup]) -> dict[int, Order]:
@@ -68,19 +70,19 @@ def _misplaced(backend: Backend, steering: Steering, groups: Sequence[AttemptGro
         if attempts.group.status is not Status.PENDING:
             continue
         if attempts.wanted.sites.nowhere:
-            outcome = Outcome(OutcomeKind.REQUEUE, _why_no_site_here(steering, attempts.profile), if_pending=True)
+            yield from _with_no_site_here(backend, steering, attempts)
         elif attempts.drift and attempts.drift & ~backend.plugin.edits:
-            outcome = SENT_AGAIN
-        else:
-            continue
-        for live in backend.store.groups.members(attempts.group):
-            yield live, outcome
+            yield from ((live, SENT_AGAIN) for live in backend.store.groups.live(attempts.group))
 
 
-def _why_no_site_here(steering: Steering, profile: Profile) -> str:
-    if steering.settings(profile).sites.nowhere:
-        return no_site_reason(steering.blocks(profile))
-    return "It moves to another backend"
+def _with_no_site_here(backend: Backend, steering: Steering, attempts: AttemptGroup) -> Iterator[Order]:
+    members = backend.store.groups.live(attempts.group)
+    estimates = backend.store.jobs.estimates(live.job_id for live in members)
+    for live in members:
+        reason = "It moves to another backend"
+        if steering.is_stranded(attempts.profile, estimates[live.job_id]):
+            reason = no_site_reason(steering.blocks(attempts.profile, estimates[live.job_id]))
+        yield live, Outcome(OutcomeKind.REQUEUE, reason, if_pending=True)
 
 
 def _timed_out(backend: Backend, groups: Sequence[AttemptGroup]) -> Iterator[Order]:
@@ -107,7 +109,7 @@ def _overdue(backend: Backend, groups: Sequence[AttemptGroup]) -> Iterator[tuple
             continue
         if group.status is Status.PENDING:
             limit = timeouts.pending(attempts.wanted.sites)
-        for live in backend.store.groups.members(group, since_before=now - limit):
+        for live in backend.store.groups.live(group, since_before=now - limit):
             age = now - max(live.since or now, counted_from)
             if age >= limit:
                 yield live, attempts, age
@@ -129,7 +131,7 @@ def _timeout_outcome(live: LiveAttempt, attempts: AttemptGroup, timeouts: Timeou
             return site_fault_outcome(live.reason)
         reason = f"Batch job {live.batch_id} was held for over {in_words(limit)}. {live.reason}"
         return Outcome(OutcomeKind.RETRY, reason, codes.HELD_TIMEOUT, live.over_limit)
-    limit = timeouts.running(live.site, attempts.confirmed.resources, live.cores)
+    limit = timeouts.running(live.site, live.resources, live.cores)
     if age < limit:
         return None
     return Outcome(OutcomeKind.RETRY, f"It ran for over {in_words(limit)}", codes.RUNNING_TIMEOUT, Limit.WALL_TIME)

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -17,8 +17,7 @@ from wmcore_lite.agent.ownership import note_submitter
 from wmcore_lite.errors import ConfigError, SchedulerError, StoreError, WmliteError
 from wmcore_lite.jobs import codes
 from wmcore_lite.jobs.job import Job
-from wmcore_lite.parameters.payload import payload_of
-from wmcore_lite.parameters.settings import Settings
+from wmcore_lite.parameters.payload import Payload, payload_of
 from wmcore_lite.plugin import Accepted, Declined, Deferred, Receipt, Refused, Submission
 from wmcore_lite.policy.outcomes import Outcome, OutcomeKind
 from wmcore_lite.store.attempts import Claim, Opened
@@ -51,9 +50,9 @@ def headroom(backend: Backend) -> int | None:
 
 def send(backend: Backend, picks: Sequence[Pick]) -> Sent:
     """Submit one batch, and store what became of each job."""
-    opened, settings = _open_attempts(backend, picks)
+    opened = _open_attempts(backend, picks)
     preparer = Preparer(backend.config)
-    submissions, receipts = _prepare(backend, opened, settings, preparer)
+    submissions, receipts = _prepare(backend, opened, {pick.job: pick for pick in picks}, preparer)
     error = None
     try:
         if submissions:
@@ -73,28 +72,33 @@ def send(backend: Backend, picks: Sequence[Pick]) -> Sent:
     return sent
 
 
-def _open_attempts(backend: Backend, picks: Sequence[Pick]) -> tuple[list[Opened], dict[int, Settings]]:
-    """Commit an attempt for each pick. Returns them, and their settings by id."""
+def _open_attempts(backend: Backend, picks: Sequence[Pick]) -> list[Opened]:
+    """Commit an attempt for each pick."""
     store = backend.store
     now = backend.clock.now()
     with store.transaction():
         copies.hold_back_their_jobs(backend)
         note_submitter(store)
-        settings_ids = store.settings.ids(pick.settings for pick in picks)
-        claims = [Claim(pick.job, pick.profile, pick.site, settings_ids[pick.settings]) for pick in picks]
-        opened = store.attempts.open(backend.name, claims, now)
-    return opened, {settings_id: settings for settings, settings_id in settings_ids.items()}
+        placement_ids = store.placements.ids(pick.placement for pick in picks)
+        claims = [_claim(pick, placement_ids[pick.placement]) for pick in picks]
+        return store.attempts.open(backend.name, claims, now)
+
+
+def _claim(pick: Pick, placement_id: int) -> Claim:
+    resources = pick.sizing.resources(pick.estimates)
+    return Claim(pick.job, pick.profile, pick.estimates, pick.site, placement_id, resources, pick.sizing.digest())
 
 
 def _prepare(
-    backend: Backend, opened: Sequence[Opened], settings: dict[int, Settings], preparer: Preparer
+    backend: Backend, opened: Sequence[Opened], picks: Mapping[int, Pick], preparer: Preparer
 ) -> tuple[list[Submission], list[Receipt]]:
     """A submission for each attempt that can be sent, and a receipt for each of the others."""
     specs = backend.store.jobs.specs(attempt.job for attempt in opened)
     submissions: list[Submission] = []
     receipts: list[Receipt] = []
     for attempt in opened:
-        if attempt.job not in specs or attempt.profile in backend.store.profiles.damaged:
+        pick = picks[attempt.job]
+        if attempt.job not in specs or pick.profile in backend.store.profiles.damaged:
             receipts.append(Refused(attempt.token, DAMAGED))
             continue
         job = _at_retry(specs[attempt.job], attempt)
@@ -102,9 +106,7 @@ def _prepare(
             receipts.append(Refused(attempt.token, ADOPTED))
             continue
         payload = payload_of(job, backend.config.submit, _folder(backend, job), attempt.number)
-        submission = Submission(
-            token=attempt.token, group=attempt.profile, job=job, settings=settings[attempt.settings], payload=payload
-        )
+        submission = _submission(attempt.token, pick, job, payload)
         receipt = None
         if backend.plugin.runs_payloads:
             receipt = preparer.prepare(submission, attempt.number)
@@ -113,6 +115,13 @@ def _prepare(
         else:
             submissions.append(submission)
     return submissions, receipts
+
+
+def _submission(token: str, pick: Pick, job: Job, payload: Payload) -> Submission:
+    rounded = pick.sizing.rounded(pick.estimates)
+    settings = pick.placement.with_resources(pick.sizing.needs(rounded))
+    group = abs(hash((pick.profile, *rounded)))
+    return Submission(token=token, group=group, job=job, settings=settings, payload=payload)
 
 
 def _at_retry(job: Job, attempt: Opened) -> Job:

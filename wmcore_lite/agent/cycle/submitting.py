@@ -16,6 +16,8 @@ from wmcore_lite.agent.cycle import copies, planning, sending
 from wmcore_lite.agent.cycle.planning import Pick
 from wmcore_lite.agent.cycle.sending import Sent
 from wmcore_lite.errors import WmliteError
+from wmcore_lite.parameters.resources import Estimates
+from wmcore_lite.store.line import ReadyJob
 from wmcore_lite.store.refusals import RefusedProfile
 
 GROWTH = 4
@@ -69,7 +71,7 @@ class SubmitRound:
         store.backends.save_full(self.backend.name, self._why_full)
 
     def _send_planned(self) -> None:
-        skip: set[int] = set()
+        skip: set[tuple[int, Estimates]] = set()
         fruitless_batches = 0
         picks = None
         while fruitless_batches < MOST_FRUITLESS_BATCHES:
@@ -85,8 +87,8 @@ class SubmitRound:
             if sent.not_taken:
                 # Their slots are free again, and jobs like them would most likely fare no better.
                 picks = None
-                taken = {pick.profile for pick in batch if pick.job in sent.accepted}
-                skip |= {pick.profile for pick in batch if pick.job in sent.declined} - taken
+                taken = {(pick.profile, pick.estimates) for pick in batch if pick.job in sent.accepted}
+                skip |= {(pick.profile, pick.estimates) for pick in batch if pick.job in sent.declined} - taken
                 if not taken:
                     fruitless_batches += 1
 
@@ -117,27 +119,46 @@ class SubmitRound:
         return list(dict.fromkeys(most_urgent + by_wait))
 
     def _try_profile(self, profile_id: int) -> None:
-        """Send one of the profile's set-aside jobs, and then more at once for as long as they are taken."""
+        to_try = self._set_aside(profile_id)
+        untried = self._try_in_order(profile_id, to_try)
+        if untried is None:
+            return
+        # The cause may be their size, and then the smallest job is the most likely to be taken.
+        by_size = sorted(untried, key=_size)
+        if by_size and _size(by_size[0]) < _size(max(to_try, key=_size)):
+            self._try_in_order(profile_id, by_size)
+        self._fruitless_profiles.add(profile_id)
+
+    def _set_aside(self, profile_id: int) -> list[ReadyJob]:
+        """The profile's set-aside jobs that may be sent. Those with no site here go back into the usual line."""
+        self._catch_up()
         store = self.backend.store
         name = self.backend.name
-        to_try = store.refusals.in_line(name, profile_id)
-        if self.only is not None:
-            to_try = [job for job in to_try if job in self.only]
+        steering = self.agent.steering()
+        profile = store.profiles.get([profile_id])[profile_id]
+        jobs = store.refusals.in_line(name, profile_id)
+        no_site = {job.id for job in jobs if steering.placement(profile, job.estimates, name).sites.nowhere}
+        if no_site:
+            store.refusals.forget_at(name, no_site)
+        return [job for job in jobs if job.id not in no_site and (self.only is None or job.id in self.only)]
+
+    def _try_in_order(self, profile_id: int, to_try: list[ReadyJob]) -> list[ReadyJob] | None:
+        """Send one job, and then more at once for as long as they are taken.
+
+        If it ends on a job that was not taken, it returns those that are still to be tried.
+        """
         count = 1
         single_tries = 0
         while to_try and single_tries < SINGLE_TRIES_FOR_A_PROFILE:
             self._catch_up()
-            steering = self.agent.steering()
-            profile = store.profiles.get([profile_id])[profile_id]
-            if steering.settings(profile, name).sites.nowhere:
-                store.refusals.forget_profile(name, profile_id)
-                return
             size = min(count, self._batch_size())
-            picks = planning.plan_these(self.backend, steering, profile_id, to_try[:size])
+            with_slots = planning.plan_these(self.backend, self.agent.steering(), profile_id, to_try)
+            picks = list(itertools.islice(with_slots, size))
             if not picks:
-                return
+                return None
             sent = self._send(picks)
-            to_try = to_try[len(picks) :]
+            picked = {pick.job: ReadyJob(pick.job, pick.estimates) for pick in picks}
+            to_try = [job for job in to_try if job.id not in picked]
             if not sent.not_taken:
                 count *= GROWTH
                 single_tries = 0
@@ -146,9 +167,8 @@ class SubmitRound:
                 single_tries += 1
             else:
                 count = 1
-                to_try += sorted(sent.not_taken - sent.in_doubt)
-        if single_tries:
-            self._fruitless_profiles.add(profile_id)
+                to_try += [picked[job] for job in sorted(sent.not_taken - sent.in_doubt)]
+        return to_try if single_tries else None
 
     def _catch_up(self) -> bool:
         """Reconcile if the controls have changed, and return whether they had.
@@ -198,3 +218,7 @@ class SubmitRound:
         if self.stopping():
             raise _Stop
         return sent
+
+
+def _size(job: ReadyJob) -> int:
+    return job.estimates.memory_mb * job.estimates.wall_minutes

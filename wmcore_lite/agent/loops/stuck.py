@@ -10,6 +10,7 @@ from wmcore_lite.agent.core import Agent
 from wmcore_lite.errors import SchedulerError
 from wmcore_lite.jobs.states import State
 from wmcore_lite.plugin import Attempt, Obstacle, Status
+from wmcore_lite.policy.scope import Scope
 from wmcore_lite.policy.stranding import no_site_reason
 from wmcore_lite.policy.timeouts import Timeouts
 from wmcore_lite.store.refusals import RefusalKind
@@ -65,20 +66,22 @@ def _obstacles(backend: Backend, pending: Sequence[Attempt]) -> Mapping[str, Obs
 
 
 def _waiting(agent: Agent, others_move: bool, beside_other_work: bool) -> Iterator[Stuck]:
+    store = agent.store
     steering = agent.steering()
-    jobs = agent.store.jobs
-    refusals = agent.store.refusals.by_profile()
-    for profile_id, profile in jobs.profiles_with_ready_jobs().items():
-        reason = None
-        if steering.settings(profile).sites.nowhere:
-            reason = no_site_reason(steering.blocks(profile))
-        elif profile_id in refusals:
-            refusal = refusals[profile_id]
-            # An unknown refusal may be a limit that the other jobs will free. A service always has others, though.
-            may_pass = refusal.kind is RefusalKind.FULL or (others_move and not beside_other_work)
-            if not may_pass:
-                reason = refusal.reason
-        elif not others_move:
-            reason = "It waits under a limit that nothing will free"
-        if reason:
-            yield from ((job_id, reason) for job_id in jobs.ready_since(profile_id, math.inf))
+    refusals = store.refusals.of_like_jobs()
+    refused_profiles = {profile_id for profile_id, _ in refusals}
+    # An unknown refusal may be a limit that the other jobs will free. A service always has others, though.
+    any_may_pass = others_move and not beside_other_work
+    for jobs in store.demand.in_scope(Scope((), (), whole_tasks=store.demand.tasks([State.WAITING]))):
+        for estimates in steering.sizing(jobs.profile).split(jobs.estimates):
+            stranded = steering.is_stranded(jobs.profile, estimates.lowest)
+            if others_move and not stranded and jobs.profile_id not in refused_profiles:
+                continue
+            for job in store.line.whole(jobs.profile_id, estimates):
+                refusal = refusals.get((jobs.profile_id, job.estimates))
+                if stranded:
+                    yield job.id, no_site_reason(steering.blocks(jobs.profile, job.estimates))
+                elif refusal is None and not others_move:
+                    yield job.id, "It waits under a limit that nothing will free"
+                elif refusal and refusal.kind is not RefusalKind.FULL and not any_may_pass:
+                    yield job.id, refusal.reason

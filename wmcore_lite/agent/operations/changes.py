@@ -1,4 +1,4 @@
-"""An operator's change: one transaction that stores the wish, counts what it touches and logs who asked."""
+"""An operator's change: it stores the wish, logs who asked and counts what it touches."""
 
 import contextlib
 import os
@@ -13,11 +13,14 @@ from wmcore_lite.agent.loops.cycles import run_cycle
 from wmcore_lite.agent.loops.polling import wake_poller
 from wmcore_lite.config.schema import SiteState
 from wmcore_lite.jobs import codes
+from wmcore_lite.parameters.resources import Estimates
 from wmcore_lite.policy.controls import Stamp
 from wmcore_lite.policy.profile import Profile
+from wmcore_lite.policy.scope import scope_of_change
 from wmcore_lite.policy.steering import Steering
 from wmcore_lite.policy.stranding import StrandedDeadline, deadline_of
 from wmcore_lite.store.controls import Action
+from wmcore_lite.store.demand import ActiveJobs
 from wmcore_lite.users import user_name
 
 PAUSES_BETWEEN_CYCLES = (0.1, 0.2, 0.4, 0.8, 1.5, 2)
@@ -38,18 +41,30 @@ class Change:
 
 @contextlib.contextmanager
 def changing(agent: Agent, command: str, reason: str | None = None, *, dry_run: bool = False) -> Iterator[Change]:
-    """The transaction of one change. A dry run does all the same and then rolls back, so its counts cannot differ."""
+    """The transaction of one change. A dry run does all the same and then rolls back, so its counts cannot differ.
+
+    A change of very many jobs lets others write now and then, so it is logged before it begins.
+    """
     if not dry_run:
         agent.begin_writing()
+    store = agent.store
     change = Change(Stamp(agent.clock.now(), _user(), reason))
-    with agent.store.transaction(commit=not dry_run):
+    with store.transaction(commit=not dry_run):
         before = agent.steering()
+        action = Action(change.stamp.at, change.stamp.by, command, reason, None, store.controls.advance())
+        action_id = store.controls.log(action)
         yield change
         agent.note_site_changes(change.opened)
-        _count_steered(agent, change, before, agent.steering())
+        after = agent.steering()
         # Also for a kill, so that a poller in the midst of submitting looks up.
-        version = agent.store.controls.advance()
-        agent.store.controls.log(Action(change.stamp.at, change.stamp.by, command, reason, change.jobs, version))
+        version = store.controls.advance()
+        store.controls.amend(action_id, change.jobs, version)
+    if before.steers_like(after):
+        return
+    with store.snapshot():
+        _count_steered(agent, change, before, after)
+    if not dry_run:
+        store.controls.amend(action_id, change.jobs, version)
 
 
 def _user() -> str:
@@ -58,31 +73,44 @@ def _user() -> str:
 
 def _count_steered(agent: Agent, change: Change, before: Steering, after: Steering) -> None:
     """Add to `change` the jobs that the new steering moves, strands, stops or fails."""
-    if before.steers_like(after):
-        return
     aborted = [name for name, site in after.sites.items() if site.state is SiteState.ABORTED]
     newly_aborted = [name for name in aborted if before.site(name).state is not SiteState.ABORTED]
     for backend in agent.config.backends:
         change.stopped += len(agent.store.groups.running_at(backend, newly_aborted))
-    for profile, unstarted, started in agent.store.reports.active_by_profile():
-        was = before.settings(profile)
-        wanted = after.settings(profile)
+    for _, profile, (estimates, _), unstarted, started in _reached(agent, before, after):
+        was = before.settings(profile, estimates)
+        wanted = after.settings(profile, estimates)
         if wanted != was:
             change.jobs += unstarted + started
-        if wanted.sites.nowhere and not was.sites.nowhere:
+        if not wanted.sites.nowhere:
+            continue
+        if not was.sites.nowhere:
             change.stranded += unstarted
-        deadline = _deadline(after, profile)
-        if deadline and not deadline.grace and deadline != _deadline(before, profile):
+        deadline = _deadline(after, profile, estimates)
+        if deadline and not deadline.grace and deadline != _deadline(before, profile, estimates):
             change.failing += unstarted
             if deadline.code == codes.SITE_ABORTED:
                 change.failing += started
     change.jobs = max(change.jobs, change.stopped, change.failing)
 
 
-def _deadline(steering: Steering, profile: Profile) -> StrandedDeadline | None:
-    if not steering.settings(profile).sites.nowhere:
+def _reached(agent: Agent, before: Steering, after: Steering) -> Iterator[ActiveJobs]:
+    """The active jobs that the change may reach, in parts that it treats alike."""
+    demand = agent.store.demand
+    for jobs in demand.in_scope(scope_of_change(before, after, demand.tasks())):
+        sizing_was = before.sizing(jobs.profile)
+        sizing = after.sizing(jobs.profile)
+        if sizing.digest() != sizing_was.digest():
+            yield from demand.by_estimates(jobs)
+        else:
+            parts = [part for earlier_part in sizing_was.split(jobs.estimates) for part in sizing.split(earlier_part)]
+            yield from demand.split(jobs, parts)
+
+
+def _deadline(steering: Steering, profile: Profile, estimates: Estimates) -> StrandedDeadline | None:
+    if not steering.is_stranded(profile, estimates):
         return None
-    return deadline_of(steering.blocks(profile), steering.config.drain.grace)
+    return deadline_of(steering.blocks(profile, estimates), steering.config.drain.grace)
 
 
 def apply_now(agent: Agent) -> CycleReport:

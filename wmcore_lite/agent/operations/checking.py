@@ -1,5 +1,6 @@
 """Checks the store for consistency, and compares it with the schedulers."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -10,8 +11,8 @@ from wmcore_lite.agent.cycle.tracking import QUEUED, check_scheduler
 from wmcore_lite.batches import batches
 from wmcore_lite.errors import BusyError, SchedulerError
 from wmcore_lite.jobs.states import State
-from wmcore_lite.parameters.settings import Aspect
-from wmcore_lite.plugin import Edit, Observation, Status, TrackRequest
+from wmcore_lite.parameters.settings import Aspect, Settings
+from wmcore_lite.plugin import Attempt, Edit, Observation, Status, TrackRequest
 from wmcore_lite.store.live import SubmittedAttempts
 from wmcore_lite.store.upkeep import INVARIANTS
 
@@ -130,14 +131,15 @@ def _altered(backend: Backend) -> set[str]:
     """The tokens of the attempts whose settings in the scheduler are not those that it last confirmed."""
     store = backend.store
     groups = [group for group in store.groups.of(backend.name) if not group.unsure]
-    settings = store.settings.get(group.settings for group in groups)
+    placements = store.placements.get(group.placement for group in groups)
     aspects = backend.plugin.edits
     if backend.config.submit.under_wmagent:  # It edits these in the queue itself, and its edits are to stay.
         aspects &= ~(Aspect.PRIORITY | Aspect.SITES)
-    expected = [
-        Edit(attempts=store.groups.members(group), settings=settings[group.settings], aspects=aspects)
-        for group in groups
-    ]
+    by_settings: dict[Settings, list[Attempt]] = defaultdict(list)
+    for group in groups:
+        for member in store.groups.members(group):
+            by_settings[placements[group.placement].with_resources(member.resources)].append(member.attempt)
+    expected = [Edit(attempts=alike, settings=settings, aspects=aspects) for settings, alike in by_settings.items()]
     return set(backend.plugin.differing(expected))
 
 

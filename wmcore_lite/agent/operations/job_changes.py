@@ -10,6 +10,7 @@ from wmcore_lite.agent.operations.changes import Change
 from wmcore_lite.batches import batches
 from wmcore_lite.jobs import task_types
 from wmcore_lite.jobs.states import ACTIVE_STATES, State
+from wmcore_lite.parameters.resources import Estimates
 from wmcore_lite.policy.controls import WorkflowControl, WorkflowKill
 from wmcore_lite.policy.outcomes import Outcome, OutcomeKind
 from wmcore_lite.policy.profile import Profile
@@ -42,9 +43,10 @@ def set_type_priority(agent: Agent, task_type: str, priority: int | None) -> Non
 def kill_jobs(agent: Agent, change: Change, ids: Sequence[int], code: int, reason: str) -> None:
     """Kill these jobs. One that a scheduler has, or may have, is killed once it is seen to be gone."""
     store = agent.store
-    store.jobs.drop_successors(ids)
-    change.jobs += store.jobs.end_waiting(ids, State.KILLED, code, reason, change.stamp.at)
-    change.jobs += store.removals.order_kill(ids, Outcome(OutcomeKind.KILL, reason, code))
+    for batch in store.in_turns(ids):
+        store.jobs.drop_successors(batch)
+        change.jobs += store.jobs.end_waiting(batch, State.KILLED, code, reason, change.stamp.at)
+        change.jobs += store.removals.order_kill(batch, Outcome(OutcomeKind.KILL, reason, code))
 
 
 def kill_workflow(agent: Agent, change: Change, workflow: str, code: int, reason: str, *, everything: bool) -> None:
@@ -69,6 +71,13 @@ def resubmit_workflow(agent: Agent, change: Change, workflow: str, overrides: Ov
 
 def resubmit_jobs(agent: Agent, change: Change, ids: Sequence[int], overrides: Overrides) -> list[int]:
     """Resubmit those of these jobs that have failed, are killed or being killed, or cool off. Returns their ids."""
+    taken = []
+    for batch in agent.store.in_turns(ids):
+        taken += _resubmit_batch(agent, change, batch, overrides)
+    return taken
+
+
+def _resubmit_batch(agent: Agent, change: Change, ids: Sequence[int], overrides: Overrides) -> list[int]:
     store = agent.store
     reason = f"Resubmitted by {change.stamp.by}"
     ended = store.reports.job_ids(ids=ids, states=[State.FAILED, State.KILLED])
@@ -87,10 +96,10 @@ def resubmit_jobs(agent: Agent, change: Change, ids: Sequence[int], overrides: O
 def _override_jobs(agent: Agent, ids: Sequence[int], overrides: Overrides) -> None:
     store = agent.store
     version = store.controls.advance()
-    for batch in batches(ids, BATCH):
-        profiles = store.jobs.profiles_of(batch)
-        changed = {profile: _overridden(profile, overrides, version) for profile in set(profiles.values())}
-        store.jobs.reprofile({job: changed[profile] for job, profile in profiles.items()})
+    profiles = store.jobs.profiles_of(ids)
+    changed = {profile: _overridden(profile, overrides, version) for profile in set(profiles.values())}
+    store.jobs.reprofile({job: changed[profile] for job, profile in profiles.items()})
+    store.jobs.set_estimates({job: _with_estimates(own, overrides) for job, own in store.jobs.estimates(ids).items()})
 
 
 def outranked(agent: Agent, ids: Sequence[int], new: Overrides) -> bool:
@@ -98,13 +107,21 @@ def outranked(agent: Agent, ids: Sequence[int], new: Overrides) -> bool:
     steering = agent.steering()
     if new == Overrides():
         return False
-    for profile in set(agent.store.jobs.profiles_of(ids).values()):
-        resources = steering.resources(profile)
-        gets_resources = new.applied_to(resources) == resources
-        gets_sites = set(new.sites or ()).issubset(steering.candidates(profile) or ())
-        if not (gets_resources and gets_sites):
-            return True
+    for batch in batches(ids, BATCH):
+        # In a dry run, the store still has them as they were.
+        estimates = agent.store.jobs.estimates(batch)
+        for job, stored in agent.store.jobs.profiles_of(batch).items():
+            profile = _overridden(stored, new, version=0)
+            resources = steering.sizing(profile).needs(_with_estimates(estimates[job], new))
+            gets_resources = new.applied_to(resources) == resources
+            gets_sites = set(new.sites or ()).issubset(steering.candidates(profile) or ())
+            if not (gets_resources and gets_sites):
+                return True
     return False
+
+
+def _with_estimates(own: Estimates, new: Overrides) -> Estimates:
+    return Estimates(new.memory_mb or own.memory_mb, new.wall_minutes or own.wall_minutes)
 
 
 def _overridden(profile: Profile, new: Overrides, version: int) -> Profile:
@@ -115,7 +132,7 @@ def _overridden(profile: Profile, new: Overrides, version: int) -> Profile:
         profile = replace(profile, possible_sites=tuple(sorted(new.sites)), potential_sites=(), sites_version=0)
     return replace(
         profile,
-        resources=new.applied_to(profile.resources),
+        shape=profile.shape.with_cores(new.cores or profile.shape.cores),
         least_memory_mb=0 if new.memory_mb else profile.least_memory_mb,
         least_wall_minutes=0 if new.wall_minutes else profile.least_wall_minutes,
     )

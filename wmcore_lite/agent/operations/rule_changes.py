@@ -15,9 +15,8 @@ def put_rules(agent: Agent, rules: Rules) -> None:
 def jobs_by_rule(agent: Agent) -> dict[tuple[str, ...], int]:
     """How many waiting, pending and running jobs each rule in force bears on."""
     steering = agent.steering()
-    active = agent.store.reports.active_by_profile()
     counts = Counter(dict.fromkeys(steering.rulebook.names(), 0))
-    for profile, unstarted, started in active:
+    for _, profile, _, unstarted, started in agent.store.demand.all():
         task = profile.task
         own_sites = steering.own_sites(profile)
         for name in steering.rulebook.matching(task.workflow, task.name, own_sites, steering.candidates(profile)):

@@ -37,8 +37,8 @@ def take_over_site_edits(agent: Agent) -> None:
 def _take_over(backend: Backend, queued: Mapping[str, tuple[str, ...]]) -> None:
     store = backend.store
     attempts = [live for live in store.live.with_batch_ids(backend.name, queued) if queued[str(live.batch_id)]]
-    confirmed = store.settings.get(live.settings for live in attempts)
-    edited = [live for live in attempts if queued[str(live.batch_id)] != confirmed[live.settings].sites.only]
+    confirmed = store.placements.get(live.placement for live in attempts)
+    edited = [live for live in attempts if queued[str(live.batch_id)] != confirmed[live.placement].sites.only]
     if not edited:
         return
     with store.transaction():
@@ -116,15 +116,17 @@ def set_priority(agent: Agent, change: Change, workflow: str, priority: int) -> 
 
 def _active_jobs(agent: Agent, chosen: Callable[[Profile], bool]) -> dict[int, Profile]:
     """The active jobs of the chosen profiles, each with its profile."""
-    store = agent.store
-    ids = store.profiles.ids(each.profile for each in store.reports.active_by_profile() if chosen(each.profile))
-    profiles = {number: profile for profile, number in ids.items()}
-    return {job: profiles[number] for job, number in store.tries.active_with_profiles(profiles).items()}
+    demand = agent.store.demand
+    profiles = {jobs.profile_id: jobs.profile for jobs in demand.all() if chosen(jobs.profile)}
+    return {job: profile for profile_id, profile in profiles.items() for job in demand.job_ids(profile_id)}
 
 
 def _reprofile(agent: Agent, changed: Callable[[Profile], Profile]) -> list[int]:
     """Returns the ids of the jobs whose profiles it changed."""
     jobs = _active_jobs(agent, lambda profile: changed(profile) != profile)
-    new = {profile: changed(profile) for profile in set(jobs.values())}
-    agent.store.jobs.reprofile({job: new[profile] for job, profile in jobs.items()})
+    for batch in agent.store.in_turns(jobs):
+        # Read again, since WMAgent's other components may have written meanwhile.
+        profiles = agent.store.jobs.profiles_of(batch)
+        new = {profile: changed(profile) for profile in set(profiles.values())}
+        agent.store.jobs.reprofile({job: new[profile] for job, profile in profiles.items()})
     return list(jobs)

@@ -1,9 +1,9 @@
-"""The values in the tables `tasks`, `profiles` and `settings`."""
+"""The values in the tables `tasks`, `profiles` and `placements`."""
 
 from typing import Self
 
-from wmcore_lite.parameters.resources import Resources
-from wmcore_lite.parameters.settings import Settings, Sites
+from wmcore_lite.parameters.resources import Shape
+from wmcore_lite.parameters.settings import Placement, Sites
 from wmcore_lite.policy.profile import Profile, Task
 from wmcore_lite.store.format.codec import Codec, Record
 
@@ -40,52 +40,43 @@ class TaskRecord(Record, frozen=True):
         )
 
 
-class ResourcesRecord(Record, frozen=True, omit_defaults=False):
-    """Stored Resources. Unlike other records it writes its defaults, so a new field here needs a migration."""
+class ShapeRecord(Record, frozen=True, omit_defaults=False):
+    """A stored Shape. Unlike other records it writes its defaults, so a new field here needs a migration."""
 
     cores: int
     min_cores: int
     max_cores: int
     resizable: bool
-    memory_mb: int
     extra_memory_mb: int
-    wall_minutes: int
-    single_core_minutes: int
     gpus: int = 0
 
     @classmethod
-    def of(cls, resources: Resources) -> Self:
+    def of(cls, shape: Shape) -> Self:
         return cls(
-            cores=resources.cores,
-            min_cores=resources.min_cores,
-            max_cores=resources.max_cores,
-            resizable=resources.resizable,
-            memory_mb=resources.memory_mb,
-            extra_memory_mb=resources.extra_memory_mb,
-            wall_minutes=resources.wall_minutes,
-            single_core_minutes=resources.single_core_minutes,
-            gpus=resources.gpus,
+            cores=shape.cores,
+            min_cores=shape.min_cores,
+            max_cores=shape.max_cores,
+            resizable=shape.resizable,
+            extra_memory_mb=shape.extra_memory_mb,
+            gpus=shape.gpus,
         )
 
-    def restore(self) -> Resources:
-        return Resources(
+    def restore(self) -> Shape:
+        return Shape(
             cores=self.cores,
             min_cores=self.min_cores,
             max_cores=self.max_cores,
             resizable=self.resizable,
-            memory_mb=self.memory_mb,
             extra_memory_mb=self.extra_memory_mb,
-            wall_minutes=self.wall_minutes,
-            single_core_minutes=self.single_core_minutes,
             gpus=self.gpus,
         )
 
 
 class ProfileRecord(Record, frozen=True):
-    """A stored Profile."""
+    """A stored Profile. The triggers of `demand` read its site lists and `by_caller` too."""
 
     task: TaskRecord
-    resources: ResourcesRecord
+    resources: ShapeRecord
     possible_sites: tuple[str, ...] | None = None
     potential_sites: tuple[str, ...] = ()
     sites_version: int = 0
@@ -97,7 +88,7 @@ class ProfileRecord(Record, frozen=True):
     def of(cls, profile: Profile) -> Self:
         return cls(
             task=TaskRecord.of(profile.task),
-            resources=ResourcesRecord.of(profile.resources),
+            resources=ShapeRecord.of(profile.shape),
             possible_sites=profile.possible_sites,
             potential_sites=profile.potential_sites,
             sites_version=profile.sites_version,
@@ -109,7 +100,7 @@ class ProfileRecord(Record, frozen=True):
     def restore(self) -> Profile:
         return Profile(
             task=self.task.restore(),
-            resources=self.resources.restore(),
+            shape=self.resources.restore(),
             possible_sites=self.possible_sites,
             potential_sites=self.potential_sites,
             sites_version=self.sites_version,
@@ -134,30 +125,27 @@ class SitesRecord(Record, frozen=True):
         return Sites(only=self.only, never=self.never, prefers_own=self.prefers_own)
 
 
-class SettingsRecord(Record, frozen=True):
-    """Stored Settings."""
+class PlacementRecord(Record, frozen=True):
+    """A stored Placement."""
 
     sites: SitesRecord
     priority: int
-    resources: ResourcesRecord
     accounting_group: str | None = None
     transform: tuple[tuple[str, str, str], ...] = ()
 
     @classmethod
-    def of(cls, settings: Settings) -> Self:
+    def of(cls, placement: Placement) -> Self:
         return cls(
-            sites=SitesRecord.of(settings.sites),
-            priority=settings.priority,
-            resources=ResourcesRecord.of(settings.resources),
-            accounting_group=settings.accounting_group,
-            transform=settings.transform,
+            sites=SitesRecord.of(placement.sites),
+            priority=placement.priority,
+            accounting_group=placement.accounting_group,
+            transform=placement.transform,
         )
 
-    def restore(self) -> Settings:
-        return Settings(
+    def restore(self) -> Placement:
+        return Placement(
             sites=self.sites.restore(),
             priority=self.priority,
-            resources=self.resources.restore(),
             accounting_group=self.accounting_group,
             transform=self.transform,
         )
@@ -165,4 +153,4 @@ class SettingsRecord(Record, frozen=True):
 
 TASK = Codec(TaskRecord, TaskRecord.of, TaskRecord.restore)
 PROFILE = Codec(ProfileRecord, ProfileRecord.of, ProfileRecord.restore)
-SETTINGS = Codec(SettingsRecord, SettingsRecord.of, SettingsRecord.restore)
+PLACEMENT = Codec(PlacementRecord, PlacementRecord.of, PlacementRecord.restore)

@@ -1,0 +1,143 @@
+"""Format 3: each job has its estimates, and each attempt its resources, apart from the values that they share.
+
+A process of an earlier release that still runs fails at its next use of an attempt, since `settings` is gone.
+"""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from sqlite_utils import Database
+
+_COLUMNS = (
+    "DROP TRIGGER job_added",
+    "DROP TRIGGER demand_changed",
+    "DROP TABLE demand",
+    "DROP INDEX jobs_ready",
+    "DROP INDEX jobs_by_task",
+    "DROP INDEX attempts_live",
+    "ALTER TABLE settings RENAME TO placements",
+    "ALTER TABLE attempts RENAME COLUMN settings TO placement",
+    "ALTER TABLE jobs ADD COLUMN memory_mb INTEGER",
+    "ALTER TABLE jobs ADD COLUMN wall_minutes INTEGER",
+    # As the scheduler last confirmed them.
+    "ALTER TABLE attempts ADD COLUMN resources TEXT NOT NULL DEFAULT ''",
+    # The digest of the sizing by which those were last found to be right. 0 if they have yet to be looked at.
+    "ALTER TABLE attempts ADD COLUMN sizing INTEGER NOT NULL DEFAULT 0",
+)
+
+
+def _field(name: str) -> str:
+    return f"json_extract(value, '$.resources.{name}')"
+
+
+_RESOURCE_FIELDS = (
+    *("cores", "min_cores", "max_cores", "resizable", "memory_mb"),
+    *("extra_memory_mb", "wall_minutes", "single_core_minutes", "gpus"),
+)
+_AS_ARRAY = ", ".join(map(_field, _RESOURCE_FIELDS)).replace(
+    _field("resizable"), f"json(iif({_field('resizable')}, 'true', 'false'))"
+)
+
+# A damaged value stays as it is, and so goes on showing as damaged.
+_OWN_VALUES = (
+    f"""UPDATE jobs SET (memory_mb, wall_minutes) = (
+        SELECT {_field("memory_mb")}, {_field("wall_minutes")} FROM profiles
+        WHERE id = jobs.profile AND json_valid(value))""",
+    """UPDATE jobs SET memory_mb = 1, wall_minutes = 1
+       WHERE typeof(memory_mb) != 'integer' OR typeof(wall_minutes) != 'integer'""",
+    f"""UPDATE attempts SET resources = coalesce((
+        SELECT json_array({_AS_ARRAY}) FROM placements WHERE id = attempts.placement AND json_valid(value)), '')""",
+)
+
+
+def _merged(table: str, paths: str, users: tuple[str, ...], column: str) -> list[str]:
+    """The statements that take these paths out of a table's values, and keep one row for those that are then equal."""
+    statements = [
+        "CREATE TABLE shortened (id INTEGER PRIMARY KEY, value TEXT)",
+        f"""INSERT INTO shortened SELECT id, json_remove(value, {paths}) FROM {table}
+            WHERE CASE WHEN json_valid(value) THEN typeof({_field("memory_mb")}) = 'integer'
+                AND typeof({_field("wall_minutes")}) = 'integer' END""",
+        f"INSERT OR IGNORE INTO {table} (value) SELECT value FROM shortened",
+    ]
+    for user in users:
+        statements += [
+            f"""UPDATE {user} SET {column} = (
+                SELECT new.id FROM shortened JOIN {table} new USING (value) WHERE shortened.id = {user}.{column})
+                WHERE {column} IN (SELECT id FROM shortened)""",
+            # Without it, each deleted row would cost a scan of the table that could point at it.
+            f"CREATE INDEX pointers_of_{user} ON {user} ({column})",
+        ]
+    statements += [f"DELETE FROM {table} WHERE id IN (SELECT id FROM shortened)", "DROP TABLE shortened"]
+    return statements + [f"DROP INDEX pointers_of_{user}" for user in users]
+
+
+_ESTIMATES = "'$.resources.memory_mb', '$.resources.wall_minutes', '$.resources.single_core_minutes'"
+_SHARED_VALUES = (
+    *_merged("profiles", _ESTIMATES, ("jobs", "attempts"), "profile"),
+    *_merged("placements", "'$.resources'", ("attempts",), "placement"),
+)
+
+
+def _listed_sites(profile: str) -> str:
+    """The query for the sites that a profile is filed under. '*' is for one that any free slot may concern."""
+    value = f"(SELECT iif(json_valid(value), value, '{{}}') FROM profiles WHERE id = {profile})"
+    return f"""SELECT value AS site FROM json_each({value}, '$.possible_sites')
+        UNION SELECT value FROM json_each({value}, '$.potential_sites')
+        UNION SELECT '*' WHERE json_type({value}, '$.possible_sites') IS NULL OR json_extract({value}, '$.by_caller')"""
+
+
+_WIDENED = """min_memory_mb = min(min_memory_mb, new.memory_mb), max_memory_mb = max(max_memory_mb, new.memory_mb),
+    min_minutes = min(min_minutes, new.wall_minutes), max_minutes = max(max_minutes, new.wall_minutes)"""
+_ITS_ESTIMATES = "new.memory_mb, new.memory_mb, new.wall_minutes, new.wall_minutes"
+
+_DEMAND = (
+    "CREATE INDEX jobs_ready ON jobs (profile, retry_count = 0, id, memory_mb, wall_minutes) WHERE ready",
+    "CREATE INDEX jobs_by_task ON jobs (task, profile)",
+    """CREATE INDEX attempts_live ON attempts (backend, profile, placement, sizing, status, unsure, since)
+       WHERE ended_at IS NULL""",
+    # The active jobs of each profile. The bounds hold for all their estimates, and may be wider than need be.
+    """CREATE TABLE demand (
+        profile INTEGER PRIMARY KEY, task INTEGER NOT NULL, unstarted INTEGER NOT NULL, started INTEGER NOT NULL,
+        min_memory_mb INTEGER NOT NULL, max_memory_mb INTEGER NOT NULL,
+        min_minutes INTEGER NOT NULL, max_minutes INTEGER NOT NULL)""",
+    "CREATE INDEX demand_by_task ON demand (task)",
+    """CREATE TABLE demand_sites (
+        task INTEGER, site TEXT, profile INTEGER, PRIMARY KEY (task, site, profile)) WITHOUT ROWID""",
+    f"""CREATE TRIGGER demand_added AFTER INSERT ON demand BEGIN
+        INSERT INTO demand_sites SELECT new.task, site, new.profile FROM ({_listed_sites("new.profile")})
+            WHERE site IS NOT NULL ON CONFLICT DO NOTHING;
+    END""",
+    f"""CREATE TRIGGER demand_deleted AFTER DELETE ON demand BEGIN
+        DELETE FROM demand_sites
+            WHERE task = old.task AND site IN ({_listed_sites("old.profile")}) AND profile = old.profile;
+    END""",
+    """INSERT INTO demand
+       SELECT profile, task, sum(state != 'running'), sum(state = 'running'),
+           min(memory_mb), max(memory_mb), min(wall_minutes), max(wall_minutes)
+       FROM jobs WHERE state IN ('waiting', 'pending', 'running') GROUP BY profile""",
+    f"""CREATE TRIGGER job_added AFTER INSERT ON jobs BEGIN
+        INSERT INTO events (at, job, state, reason) VALUES (new.changed_at, new.id, new.state, 'Added');
+        INSERT INTO demand VALUES (new.profile, new.task, 1, 0, {_ITS_ESTIMATES})
+            ON CONFLICT (profile) DO UPDATE SET unstarted = unstarted + 1, {_WIDENED};
+        INSERT INTO tallies VALUES (new.state, new.task, new.backend, new.site, 1)
+            ON CONFLICT (state, task, backend, site) DO UPDATE SET jobs = jobs + 1;
+    END""",
+    f"""CREATE TRIGGER demand_changed AFTER UPDATE OF state, profile, memory_mb, wall_minutes ON jobs
+    WHEN (new.profile, new.memory_mb, new.wall_minutes) != (old.profile, old.memory_mb, old.wall_minutes)
+        OR (new.state != old.state AND NOT (
+            new.state IN ('waiting', 'pending') AND old.state IN ('waiting', 'pending'))) BEGIN
+        INSERT INTO demand
+            SELECT new.profile, new.task, new.state != 'running', new.state = 'running', {_ITS_ESTIMATES}
+            WHERE new.state = 'waiting' OR new.state = 'pending' OR new.state = 'running'
+            ON CONFLICT (profile) DO UPDATE
+            SET unstarted = unstarted + excluded.unstarted, started = started + excluded.started, {_WIDENED};
+        UPDATE demand SET unstarted = unstarted - (old.state IN ('waiting', 'pending')),
+            started = started - (old.state = 'running') WHERE profile = old.profile;
+        DELETE FROM demand WHERE profile = old.profile AND unstarted = 0 AND started = 0;
+    END""",
+)
+
+
+def separate_estimates_from_profiles(db: "Database") -> None:
+    for statement in (*_COLUMNS, *_OWN_VALUES, *_SHARED_VALUES, *_DEMAND):
+        db.execute(statement)
