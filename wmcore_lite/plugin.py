@@ -49,7 +49,8 @@ class Attempt(msgspec.Struct, frozen=True, kw_only=True, gc=False):
 class Submission(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     """One attempt to send to the scheduler.
 
-    `settings` outranks what `job` says of sites, priority and resources. Those of one `group` are steered alike.
+    `settings` outranks what `job` says of sites, priority and resources. Those of one `group` are steered alike,
+    except that with `submit.round_up` a later change of that, or of a site's size limit, can set them apart.
     """
 
     token: str

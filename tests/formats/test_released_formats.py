@@ -122,6 +122,17 @@ def test_htcondor_goes_on(version, tmp_path):
         assert [desk.jobs("attempts")[number] for number in range(4, 9)] == [1] * 5
 
 
+def test_queued_jobs_keep_their_resources_with_no_edit(version, tmp_path):
+    with installed(runtime="30") as pool:
+        desk = Desk(tmp_path, pool)
+        queue_again(unpack(version, "htcondor", desk)["scheduler"])
+        desk.cycle()
+        assert desk.calls("edit") == 0
+        desk.wmlite("edit", "--workflow", "skim", "--clear")
+        ads = htcondor2.Schedd().query("WMAgent_JobID == 5", ["OriginalMemory", "OriginalCpus"])
+        assert [(ad["OriginalMemory"], ad.get("OriginalCpus")) for ad in ads] == [(1000, None)]
+
+
 def as_squeue_prints(recorded):
     """The recorded queue, in the columns that the plugin asks for."""
     not_recorded = {"NODELIST": "", "TIME": "0:00", "TIME_LIMIT": "UNLIMITED"}

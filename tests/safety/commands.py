@@ -15,6 +15,7 @@ from wmcore_lite_plugins.condor.base import CondorPlugin
 
 SITES = ("A", "B", "C")
 WORKFLOWS = ("w1", "w2")
+LONGEST_AT_C = 4000
 
 
 class TrackedByAnotherUser(BaseException):
@@ -32,8 +33,8 @@ class Operator:
             "agent": {"full_comparison_interval": chance.choice([900, 10**9])},
             "backends": {"main": {"plugin": "htcondor", "event_log": self.has_event_log}},
             "retry": {"max_retries": 2, "cool_off": chance.choice([0, 100])},
-            "sites": {"A": {"pending_slots": chance.choice([2, 1000])}},
-            "submit": {"accounting_group": "prod"},
+            "sites": {"A": {"pending_slots": chance.choice([2, 1000])}, "C": {"max_wall_time": LONGEST_AT_C}},
+            "submit": {"accounting_group": "prod", "round_up": 0.2},
         }
         self.config = config_from(document, folder, folder)
 
@@ -52,16 +53,20 @@ class Operator:
 
     def wanted(self, number):
         job = self.jobs[number]
-        return ",".join(site for site in job.possible_sites if site not in self.closed), self.priorities.get(
-            job.workflow, 0
-        )
+        unusable = self.closed | ({"C"} if job.seconds > LONGEST_AT_C else set())
+        sites = ",".join(site for site in job.possible_sites if site not in unusable)
+        return sites, self.priorities.get(job.workflow, 0)
 
     def new_jobs(self):
         jobs = []
         for _ in range(self.chance.randint(1, 5)):
             self.last_id += 1
             sites = tuple(sorted(self.chance.sample(SITES, self.chance.randint(1, 2))))
-            jobs.append(Job(self.last_id, workflow=self.chance.choice(WORKFLOWS), possible_sites=sites))
+            # Each has its own estimate. Some are too long for C, but only of those that have another site.
+            seconds = 60 * (1 + self.last_id * 37 % (60 * len(sites)))
+            jobs.append(
+                Job(self.last_id, workflow=self.chance.choice(WORKFLOWS), possible_sites=sites, seconds=seconds)
+            )
 
         return self.adding(jobs)
 

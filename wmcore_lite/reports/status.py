@@ -14,6 +14,7 @@ from wmcore_lite.config.schema import SiteState
 from wmcore_lite.jobs.states import ACTIVE_STATES, State
 from wmcore_lite.parameters.settings import Sites
 from wmcore_lite.policy.rules import ManualEdit
+from wmcore_lite.reports import shapes
 from wmcore_lite.reports.jobs import OperatorAction, operator_action
 from wmcore_lite.reports.result import Counts, Result, by_state, counts_by_name, frozen
 from wmcore_lite.reports.sites import drained_until, state_of
@@ -124,7 +125,7 @@ def status_of(agent: Agent) -> Status:
         workflows=_workflows(tallies),
         sites=_sites(agent, tallies, demand, now),
         backends=_backends(records, tallies),
-        warnings=tuple(proxy.warnings(agent.config)),
+        warnings=(*proxy.warnings(agent.config), *shapes.warnings(agent)),
     )
     patience = patience_of(agent)
     silent = [name for name, record in records.items() if now - (record.answered_at or now) > patience]

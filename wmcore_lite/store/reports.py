@@ -28,6 +28,14 @@ class JobCount(NamedTuple):
     jobs: int
 
 
+class Request(NamedTuple):
+    """The estimates that a job was given. `disk_kb` is 0 for none."""
+
+    memory_mb: int
+    wall_minutes: int
+    disk_kb: int
+
+
 class JobRow(NamedTuple):
     """A job, with its latest attempt that entered a scheduler."""
 
@@ -117,6 +125,19 @@ class Reports:
     def counts(self) -> dict[State, int]:
         found = dict(self._db.rows("SELECT state, sum(jobs) FROM tallies GROUP BY state"))
         return {state: found.get(state, 0) for state in State}
+
+    def latest_requests(self, most: int) -> list[Request]:
+        """Of the jobs that are still pending, among so many that were sent last."""
+        return self._db.records(
+            Request,
+            """SELECT memory_mb, wall_minutes, CASE WHEN json_valid(job_dict)
+                       THEN cast(coalesce(json_extract(job_dict, '$.estimatedDiskUsage'), 0) AS INTEGER) ELSE 0
+                   END AS disk_kb
+               FROM (SELECT job, status, ended_at FROM attempts ORDER BY id DESC LIMIT :most) latest
+               CROSS JOIN jobs ON jobs.id = latest.job CROSS JOIN specs ON specs.job = latest.job
+               WHERE status = 'pending' AND ended_at IS NULL""",
+            most=most,
+        )
 
     def sites_with_outcomes(self) -> list[str]:
         # One index seek for each site.

@@ -3,7 +3,7 @@
 import contextlib
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import msgspec
 
@@ -23,7 +23,8 @@ from wmcore_lite.plugin import (
 )
 from wmcore_lite.retrying import with_retries
 from wmcore_lite_plugins.batch.commands import Commands
-from wmcore_lite_plugins.batch.dialect import UNSTARTED, Change, Dialect, Entry
+from wmcore_lite_plugins.batch.dialect import UNSTARTED, Dialect, Entry
+from wmcore_lite_plugins.batch.editing import Editor
 from wmcore_lite_plugins.batch.journal import Journal
 from wmcore_lite_plugins.batch.ledger import Ledger
 from wmcore_lite_plugins.batch.options import BatchOptions
@@ -135,27 +136,7 @@ class BatchPlugin(Plugin):
             self._ledger.note_holding([])
 
     def updateJobInformation(self, edits: Sequence[Edit]) -> Iterator[Unedited]:
-        listed = {entry.batch_id: entry for entry in self._listing() if not entry.record}
-        for edit in edits:
-            entries = {each.token: listed[each.batch_id] for each in edit.attempts if each.batch_id in listed}
-            waiting = {token: entry for token, entry in entries.items() if entry.status in UNSTARTED}
-            yield from map(Unedited, entries.keys() - waiting.keys())
-            change = self._change_for(edit)
-            if not waiting or change == Change():
-                continue
-            refused = set(self._dialect.edit(list(waiting.values()), change))
-            yield from (Unedited(token, resubmit=True) for token, entry in waiting.items() if entry.batch_id in refused)
-
-    def _change_for(self, edit: Edit) -> Change:
-        parts: dict[str, Any] = {}
-        if Aspect.SITES in edit.aspects:
-            # No queue at all cannot be said; such a job is withdrawn instead.
-            parts["queues"] = self._queues_for(edit.settings.sites) or None
-        if Aspect.PRIORITY in edit.aspects:
-            parts["priority"] = edit.settings.priority
-        if Aspect.RESOURCES in edit.aspects:
-            parts["resources"] = edit.settings.resources
-        return Change(**parts)
+        return Editor(self._dialect, self._listing(), self._queues_for).edit(edits)
 
     def explain(self, attempts: Sequence[Attempt]) -> Mapping[str, Obstacle]:
         listed = {entry.batch_id: entry for entry in self._listing()}

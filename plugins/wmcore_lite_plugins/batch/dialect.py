@@ -123,7 +123,7 @@ class Dialect(abc.ABC):
 
     variables: ClassVar[JobVariables]
     priority_levels: ClassVar[int]
-    # False where an edit reaches a whole array, whose jobs must then always be steered alike.
+    # False where an edit reaches a whole array, whose waiting tasks then get only a change that is for them all.
     edits_tasks: ClassVar[bool] = False
     # False where a job waits in one queue only.
     takes_several_queues: ClassVar[bool] = True

@@ -15,7 +15,6 @@ from typing import Any
 from wmcore_lite.batches import batches
 from wmcore_lite.errors import SchedulerError
 from wmcore_lite.parameters.resources import Resources
-from wmcore_lite.plugin import Status
 from wmcore_lite_plugins.batch.base import BatchPlugin
 from wmcore_lite_plugins.batch.commands import IDS_PER_COMMAND, Commands
 from wmcore_lite_plugins.batch.dialect import (
@@ -203,8 +202,6 @@ class Pbs(Dialect):
             misplaced = {target: entry for target, entry in targets.items() if entry.queue not in change.queues}
         moves = self._moves(misplaced, change.queues or ())
         refused = misplaced.keys() - moves.keys()
-        to_change = targets if alterations else moves
-        refused |= self._arrays_with_other_subjobs(to_change, entries)
         if alterations:
             to_alter = [target for target in targets if target not in refused]
             refused |= self._run_on_each(["qalter", *alterations], to_alter)
@@ -233,13 +230,6 @@ class Pbs(Dialect):
             return {}
         movable = {target: entry for target, entry in misplaced.items() if entry.queue not in routing}
         return {target: in_turn(direct, entry.name)[0] for target, entry in movable.items()}
-
-    def _arrays_with_other_subjobs(self, targets: Iterable[str], entries: Sequence[Entry]) -> set[str]:
-        """The arrays in which a subjob waits that the edit is not meant for."""
-        meant = {entry.batch_id for entry in entries}
-        members = self._with_subjobs([target for target in targets if "[]" in target]).entries
-        waiting = [entry for entry in members if entry.status in (Status.PENDING, Status.HELD)]
-        return {_edit_target(entry) for entry in waiting if entry.batch_id not in meant}
 
     def is_lasting(self, reason: str) -> bool:
         return "Can Never Run" in reason

@@ -91,10 +91,8 @@ def test_a_begun_array_takes_a_priority_but_no_move(pbs, dialect):
     assert dialect.edit(waiting(dialect), Change(queues=[FNAL])) == rest
 
 
-def test_an_edit_of_part_of_an_array_is_refused(pbs, dialect):
-    first, _ = submit(dialect, FNAL, count=2)
-    assert dialect.edit(waiting(dialect)[:1], Change(resources=WHOLE_NODE.changed(cores=2))) == [first]
-    assert pbs.calls("qalter") == []
+def test_an_edit_reaches_every_waiting_subjob(dialect):
+    submit(dialect, FNAL, count=2)
     assert dialect.edit(waiting(dialect), Change(resources=WHOLE_NODE.changed(cores=2))) == []
     assert [entry.cores for entry in dialect.listing()] == [2, 2]
 

@@ -26,55 +26,48 @@ _COLUMNS = (
 )
 
 
-def _field(name: str) -> str:
-    return f"json_extract(value, '$.resources.{name}')"
-
-
-_RESOURCE_FIELDS = (
-    *("cores", "min_cores", "max_cores", "resizable", "memory_mb"),
-    *("extra_memory_mb", "wall_minutes", "single_core_minutes", "gpus"),
-)
-_AS_ARRAY = ", ".join(map(_field, _RESOURCE_FIELDS)).replace(
-    _field("resizable"), f"json(iif({_field('resizable')}, 'true', 'false'))"
-)
-
 # A damaged value stays as it is, and so goes on showing as damaged.
-_OWN_VALUES = (
-    f"""UPDATE jobs SET (memory_mb, wall_minutes) = (
-        SELECT {_field("memory_mb")}, {_field("wall_minutes")} FROM profiles
-        WHERE id = jobs.profile AND json_valid(value))""",
-    """UPDATE jobs SET memory_mb = 1, wall_minutes = 1
-       WHERE typeof(memory_mb) != 'integer' OR typeof(wall_minutes) != 'integer'""",
-    f"""UPDATE attempts SET resources = coalesce((
-        SELECT json_array({_AS_ARRAY}) FROM placements WHERE id = attempts.placement AND json_valid(value)), '')""",
+_SOUND = """CASE WHEN json_valid(value) THEN json_type(value, '$.resources.memory_mb') = 'integer'
+    AND json_type(value, '$.resources.wall_minutes') = 'integer' END"""
+
+_PROFILES = (
+    f"""CREATE TABLE old_profiles AS SELECT id,
+            json_extract(value, '$.resources.memory_mb') AS memory_mb,
+            json_extract(value, '$.resources.wall_minutes') AS wall_minutes,
+            json_remove(value, '$.resources.memory_mb', '$.resources.wall_minutes', '$.resources.single_core_minutes')
+                AS value
+        FROM profiles WHERE {_SOUND}""",
+    "CREATE UNIQUE INDEX old_profiles_by_id ON old_profiles (id)",
+    "INSERT OR IGNORE INTO profiles (value) SELECT value FROM old_profiles",
+    """UPDATE jobs SET profile = new.id, memory_mb = old.memory_mb, wall_minutes = old.wall_minutes
+       FROM old_profiles old JOIN profiles new USING (value) WHERE old.id = jobs.profile""",
+    "UPDATE jobs SET memory_mb = 1, wall_minutes = 1 WHERE memory_mb IS NULL",
+    """UPDATE attempts SET profile = new.id
+       FROM old_profiles old JOIN profiles new USING (value) WHERE old.id = attempts.profile""",
+    # Without these, each deleted row would cost a scan of the tables that could point at it.
+    "CREATE INDEX jobs_by_profile ON jobs (profile)",
+    "CREATE INDEX attempts_by_profile ON attempts (profile)",
+    "DELETE FROM profiles WHERE id IN (SELECT id FROM old_profiles)",
+    "DROP INDEX jobs_by_profile",
+    "DROP INDEX attempts_by_profile",
+    "DROP TABLE old_profiles",
 )
 
-
-def _merged(table: str, paths: str, users: tuple[str, ...], column: str) -> list[str]:
-    """The statements that take these paths out of a table's values, and keep one row for those that are then equal."""
-    statements = [
-        "CREATE TABLE shortened (id INTEGER PRIMARY KEY, value TEXT)",
-        f"""INSERT INTO shortened SELECT id, json_remove(value, {paths}) FROM {table}
-            WHERE CASE WHEN json_valid(value) THEN typeof({_field("memory_mb")}) = 'integer'
-                AND typeof({_field("wall_minutes")}) = 'integer' END""",
-        f"INSERT OR IGNORE INTO {table} (value) SELECT value FROM shortened",
-    ]
-    for user in users:
-        statements += [
-            f"""UPDATE {user} SET {column} = (
-                SELECT new.id FROM shortened JOIN {table} new USING (value) WHERE shortened.id = {user}.{column})
-                WHERE {column} IN (SELECT id FROM shortened)""",
-            # Without it, each deleted row would cost a scan of the table that could point at it.
-            f"CREATE INDEX pointers_of_{user} ON {user} ({column})",
-        ]
-    statements += [f"DELETE FROM {table} WHERE id IN (SELECT id FROM shortened)", "DROP TABLE shortened"]
-    return statements + [f"DROP INDEX pointers_of_{user}" for user in users]
-
-
-_ESTIMATES = "'$.resources.memory_mb', '$.resources.wall_minutes', '$.resources.single_core_minutes'"
-_SHARED_VALUES = (
-    *_merged("profiles", _ESTIMATES, ("jobs", "attempts"), "profile"),
-    *_merged("placements", "'$.resources'", ("attempts",), "placement"),
+_PLACEMENTS = (
+    f"""CREATE TABLE old_settings AS SELECT id,
+            json_extract(value, '$.resources.cores', '$.resources.min_cores', '$.resources.max_cores',
+                '$.resources.resizable', '$.resources.memory_mb', '$.resources.extra_memory_mb',
+                '$.resources.wall_minutes', '$.resources.single_core_minutes', '$.resources.gpus') AS resources,
+            json_remove(value, '$.resources') AS value
+        FROM placements WHERE {_SOUND}""",
+    "CREATE UNIQUE INDEX old_settings_by_id ON old_settings (id)",
+    "INSERT OR IGNORE INTO placements (value) SELECT value FROM old_settings",
+    """UPDATE attempts SET placement = new.id, resources = old.resources
+       FROM old_settings old JOIN placements new USING (value) WHERE old.id = attempts.placement""",
+    "CREATE INDEX attempts_by_placement ON attempts (placement)",
+    "DELETE FROM placements WHERE id IN (SELECT id FROM old_settings)",
+    "DROP INDEX attempts_by_placement",
+    "DROP TABLE old_settings",
 )
 
 
@@ -139,5 +132,5 @@ _DEMAND = (
 
 
 def separate_estimates_from_profiles(db: "Database") -> None:
-    for statement in (*_COLUMNS, *_OWN_VALUES, *_SHARED_VALUES, *_DEMAND):
+    for statement in (*_COLUMNS, *_PROFILES, *_PLACEMENTS, *_DEMAND):
         db.execute(statement)
