@@ -72,23 +72,23 @@ class _Documents:
         self._at_end_of_stream = False
 
     def __iter__(self) -> Iterator[tuple[int, object]]:
+        self._fill()
         while self._skip_blanks():
             yield self._line, self._next()
 
     def _fill(self) -> None:
-        if not self._at_end_of_stream and len(self._text) - self._at <= MAX_JOB_LENGTH:
-            more = self._stream.read(2 * MAX_JOB_LENGTH)
-            self._text = self._text[self._at :] + more
-            self._at = 0
-            self._at_end_of_stream = len(more) < 2 * MAX_JOB_LENGTH
+        more = self._stream.read(2 * MAX_JOB_LENGTH)
+        self._text = self._text[self._at :] + more
+        self._at = 0
+        self._at_end_of_stream = len(more) < 2 * MAX_JOB_LENGTH
 
     def _move_to(self, position: int) -> None:
         self._line += self._text.count("\n", self._at, position)
         self._at = position
-        self._fill()
+        if len(self._text) - position <= MAX_JOB_LENGTH and not self._at_end_of_stream:
+            self._fill()
 
     def _skip_blanks(self) -> bool:
-        self._fill()
         while blanks := _BETWEEN_JOBS.match(self._text, self._at):
             self._move_to(blanks.end())
         return self._at < len(self._text)

@@ -1,11 +1,12 @@
 """The typed job. Encoded, it is a job dict with WMAgent's keys."""
 
-import functools
 import hashlib
 from typing import Annotated, Any
 
 import msgspec
 from msgspec import field
+
+from wmcore_lite.jobs.memo import remembered
 
 MAX_TASK_PRIORITY = 200
 OFFSET_PATTERN = "^[0-9a-f]{24}$"
@@ -17,7 +18,7 @@ ATTEMPT_KEYS = frozenset(
 ) | {"state", "exit_code", "error_code", "reason", "plugin", "site_cms_name", "fwjr"}
 
 
-@functools.lru_cache(maxsize=512)
+@remembered
 def fold_key(key: str) -> str:
     return key.strip().replace("_", "").lower()
 

@@ -12,8 +12,10 @@ import msgspec
 from wmcore_lite.errors import InvalidJobError
 from wmcore_lite.jobs import platforms, task_types, values, wmcore_jobs
 from wmcore_lite.jobs.expressions import expression
+from wmcore_lite.jobs.fields import FieldReader
 from wmcore_lite.jobs.hints import key_hint
 from wmcore_lite.jobs.job import ATTEMPT_KEYS, MAX_TASK_PRIORITY, OFFSET_PATTERN, Job, fold_key
+from wmcore_lite.jobs.memo import remembered
 
 MAX_NESTING = 20
 MAX_ID = 2**63 - 1
@@ -21,6 +23,7 @@ MAX_CORES = 10_000
 MAX_PRIORITY = 2**31 - 1
 
 _PATHS = ("executable", "cache_dir", "sandbox", "package_dir", "proxy_path")
+_RECENT_PATHS = 32  # About one job's worth.
 
 
 def _fingerprint_offset(value: object) -> object:
@@ -58,7 +61,12 @@ _READERS: dict[str, Callable[[object], object]] = {
     **dict.fromkeys(("input_files", "output_files"), values.paths),
 }
 _KEYS = {field.name: field.encode_name for field in msgspec.structs.fields(Job) if field.name in _READERS}
-_DEFAULTS = {field.name: field.default for field in msgspec.structs.fields(Job)}
+# msgspec leaves a field out if it is empty or holds the default object itself, but not if it holds an equal one.
+_DEFAULTS = {
+    field.name: field.default
+    for field in msgspec.structs.fields(Job)
+    if field.name in _READERS and field.default not in (None, (), msgspec.NODEFAULT)
+}
 _OTHER_WMAGENT_KEYS = ATTEMPT_KEYS | {
     *("task_prio", "userdn", "usergroup", "userrole", "owner", "ownerDN", "ownerGroup", "ownerRole", "jobgroup"),
     *("workflow", "task", "type", "jobType", "mask", "possiblePSN", "fwjr_path", "outcome", "state_time"),
@@ -72,9 +80,13 @@ _FIELDS = {fold_key(key): name for name, key in _KEYS.items()}
 _KNOWN_OTHER_KEYS = frozenset(map(fold_key, _OTHER_WMAGENT_KEYS))
 
 
-@functools.lru_cache(maxsize=512)
+@remembered
 def _field_for(key: str) -> str | None:
     return _FIELDS.get(fold_key(key))
+
+
+def _new_readers(names: Iterable[str]) -> dict[str, FieldReader]:
+    return {name: FieldReader(name, _KEYS[name], _READERS[name]) for name in names}
 
 
 class JobParser:
@@ -85,6 +97,9 @@ class JobParser:
         self._is_stored = is_stored
         self.warnings: dict[str, str] = {}
         self._sites = {name.casefold(): name for name in known_sites}
+        self._readers = _new_readers(_READERS)
+        self._respelled = remembered(functools.partial(_respelled, self._sites))
+        self._absolute_path = functools.lru_cache(maxsize=_RECENT_PATHS)(_absolute_path)
 
     def parse(self, job_dict: object, folder: Path) -> Job:
         """Relative paths start from `folder`."""
@@ -127,17 +142,17 @@ class JobParser:
                 continue
             name = _field_for(str(key))
             if name:
-                _read(name, value, fields)
+                self._readers[name].read(value, fields)
             else:
                 other[str(key)] = self._passed_through(str(key), value)
-        _read_wmbs_names(other, fields)
+        self._read_wmbs_names(other, fields)
         _check(fields)
-        _make_paths_absolute(fields, folder)
+        self._make_paths_absolute(fields, str(folder))
         if self._sites:
             self._respell_sites(fields)
-        # An empty value or a stated default equals an absent one, so that both spellings are the same job.
-        given = {name: value for name, value in fields.items() if value not in ((), {}, _DEFAULTS[name])}
-        return Job(**given, other=other)
+        _drop_defaults(fields)
+        fields["other"] = other
+        return Job(**fields)
 
     def _passed_through(self, key: str, value: object) -> object:
         """The value of a key that is not ours, as it is stored."""
@@ -150,42 +165,49 @@ class JobParser:
         except ValueError as error:
             raise InvalidJobError(values.shown_key(key), str(error)) from None
 
+    def _read_wmbs_names(self, other: Mapping[str, Any], fields: dict[str, Any]) -> None:
+        """WMBS, like our own reports, says `workflow` and `task`. Elsewhere in WMAgent these keys hold ids."""
+        for key, value in other.items():
+            name = fold_key(key)
+            if name in ("workflow", "task") and name not in fields and isinstance(value, str):
+                self._readers[name].read(value, fields)
+
     def _respell_sites(self, fields: dict[str, Any]) -> None:
         for name in ("possible_sites", "potential_sites"):
             if name in fields:
-                respelled = {self._sites.get(site.casefold(), site) for site in fields[name]}
-                fields[name] = tuple(sorted(respelled))
+                fields[name] = self._respelled(fields[name])
+
+    def _make_paths_absolute(self, fields: dict[str, Any], folder: str) -> None:
+        for name in _PATHS:
+            if name in fields:
+                fields[name] = self._absolute_path(name, fields[name], folder)
+        if "input_files" in fields:
+            paths = [self._absolute_path("input_files", path, folder) for path in fields["input_files"]]
+            fields["input_files"] = tuple(paths)
 
 
-def _read(name: str, value: object, fields: dict[str, Any]) -> None:
-    if isinstance(value, str) and not value.strip() and name != "possible_sites":
-        return
-    try:
-        clean = _READERS[name](value)
-    except ValueError as error:
-        raise InvalidJobError(_KEYS[name], str(error)) from None
-    if fields.setdefault(name, clean) != clean:
-        raise InvalidJobError(_KEYS[name], "is given twice, in two spellings, with different values")
+def _respelled(known_sites: Mapping[str, str], sites: tuple[str, ...]) -> tuple[str, ...]:
+    respelled = {known_sites.get(site.casefold(), site) for site in sites}
+    return tuple(sorted(respelled))
 
 
-def _read_wmbs_names(other: Mapping[str, Any], fields: dict[str, Any]) -> None:
-    """WMBS, like our own reports, says `workflow` and `task`. Elsewhere in WMAgent these keys hold ids."""
-    for key, value in other.items():
-        name = fold_key(key)
-        if name in ("workflow", "task") and name not in fields and isinstance(value, str):
-            _read(name, value, fields)
+def _drop_defaults(fields: dict[str, Any]) -> None:
+    """A stated default equals an absent one, so that both spellings are the same job."""
+    for name, default in _DEFAULTS.items():
+        if fields.get(name) == default:
+            del fields[name]
 
 
 def _as_json(value: Any, depth: int) -> Any:
     """What JSON can hold of a value that is only passed through."""
     if depth < 0:
         raise ValueError(f"is nested more than {MAX_NESTING} deep")
+    if value is None or type(value) in (bool, int, float):
+        return value
     if isinstance(value, Mapping):
         return {_as_json(str(key), depth): _as_json(item, depth - 1) for key, item in value.items()}
     if isinstance(value, list | tuple | set | frozenset):
         return [_as_json(item, depth - 1) for item in values.items(value)]
-    if value is None or type(value) in (bool, int, float):
-        return value
     return str(value).encode().decode()  # Refuses a lone surrogate here, where the key is known.
 
 
@@ -204,19 +226,14 @@ def _check(fields: Mapping[str, Any]) -> None:
             raise InvalidJobError("output_files", f"{name!r} is outside the job's working folder")
 
 
-def _make_paths_absolute(fields: dict[str, Any], folder: Path) -> None:
-    for name in _PATHS:
-        if name in fields:
-            fields[name] = _absolute_path(name, fields[name], folder)
-    if "input_files" in fields:
-        fields["input_files"] = tuple(_absolute_path("input_files", path, folder) for path in fields["input_files"])
-
-
-def _absolute_path(name: str, path: str, folder: Path) -> str:
+def _absolute_path(name: str, path: str, folder: str) -> str:
     if name == "input_files" and "://" in path:
         return path
     try:
-        absolute = os.path.normpath(os.path.join(folder, os.path.expanduser(path)))
+        absolute = path
+        if not path.startswith("/"):
+            absolute = os.path.join(folder, os.path.expanduser(path))
+        absolute = os.path.normpath(absolute)
         # A final slash asks HTCondor for a folder's contents and not the folder.
         if name == "input_files" and path.endswith("/"):
             absolute += "/"
@@ -243,10 +260,11 @@ def stated_id(job_dict: object) -> int | None:
 
 def stated_attempt(job_dict: Mapping[str, Any]) -> tuple[int, int]:
     """The id and retry count of a dict that only points at a stored job."""
+    readers = _new_readers(["id", "retry_count"])
     fields: dict[str, Any] = {}
     for key, value in job_dict.items():
         name = _field_for(str(key))
-        if value is not None and name in ("id", "retry_count"):
-            _read(name, value, fields)
+        if value is not None and name in readers:
+            readers[name].read(value, fields)
     _check(fields)
     return fields["id"], fields.get("retry_count", 0)

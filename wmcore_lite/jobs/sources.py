@@ -38,10 +38,11 @@ class JobSource:
 
     def entries(self, parser: JobParser) -> Iterator[Entry]:
         for item in self._items(parser):
-            self._held_json |= _is_json(item)
             if isinstance(item, Entry):
+                self._held_json = True
                 yield item
             else:
+                self._held_json |= _is_json(item)
                 self.refuse(item)
         for warning in parser.warnings.values():
             log.warning("%s", warning)
@@ -100,8 +101,8 @@ def _opened(name: str) -> Iterator[TextIO]:
         yield text
 
 
-def _is_json(item: Entry | Refusal) -> bool:
-    return isinstance(item, Entry) or item.field != "JSON"
+def _is_json(refusal: Refusal) -> bool:
+    return refusal.field != "JSON"
 
 
 def _check_files(names: list[str]) -> None:

@@ -1,12 +1,14 @@
 """Readers of single values as people type them. Each returns the clean value or raises ValueError."""
 
-import functools
 import math
 import re
 import reprlib
 import shlex
 from collections.abc import Callable, Mapping
 from pathlib import PurePath
+from typing import Any
+
+from wmcore_lite.jobs.memo import is_only_text, remembered
 
 MAX_TEXT_LENGTH = 100_000
 MAX_LIST_LENGTH = 10_000
@@ -17,6 +19,7 @@ _UNQUOTABLE = re.compile(r"\$\$\w*\(|\$\(DOLLAR\)", re.IGNORECASE)
 _NUMBER = re.compile(r"[+-]?(\d{1,30}(\.\d*)?|\.\d+)([eE][+-]?\d{1,3})?", re.ASCII)
 _SITE = re.compile(r"\w[\w.@:+-]{0,199}")
 _VARIABLE = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+_TEXT_TYPES = (str, int, float, PurePath)  # A union would be built anew for each value.
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
@@ -30,7 +33,7 @@ def shown_key(key: str) -> str:
 
 
 def text(value: object) -> str:
-    if isinstance(value, bool) or not isinstance(value, str | int | float | PurePath):
+    if isinstance(value, bool) or not isinstance(value, _TEXT_TYPES):
         raise expected("text", value)
     string = str(value)
     if len(string) > MAX_TEXT_LENGTH:
@@ -147,17 +150,22 @@ def site(value: object) -> str:
 
 def sites(value: object) -> tuple[str, ...]:
     if isinstance(value, str):
-        return _sites(value)
+        value = value.split(",")
     listed = items(value)
+    if is_only_text(listed):
+        return _remembered_sites(listed)
     try:
-        return _sites(listed)
-    except TypeError:  # The cache cannot hash an item that is a list or an object.
+        hash(listed)
+    except TypeError:  # An item is a list or an object.
         raise expected("site names", value) from None
+    return _sites(listed)
 
 
-@functools.lru_cache(maxsize=1024)  # Thousands of jobs share each list.
-def _sites(listed: str | tuple[object, ...]) -> tuple[str, ...]:
+def _sites(listed: tuple[Any, ...]) -> tuple[str, ...]:
     return tuple(map(site, sorted_words(listed)))
+
+
+_remembered_sites = remembered(_sites)  # Thousands of jobs share each list.
 
 
 def path(value: object) -> str:

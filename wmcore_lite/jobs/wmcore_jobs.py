@@ -3,7 +3,6 @@
 WMAgent's submitter makes a job dict from such an object and from its database, and renames some keys on the way.
 """
 
-import functools
 from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,6 +10,7 @@ from typing import Any
 from wmcore_lite.errors import InvalidJobError
 from wmcore_lite.jobs import values
 from wmcore_lite.jobs.job import MAX_TASK_PRIORITY, fold_key
+from wmcore_lite.jobs.memo import remembered
 
 # WMBS changes these as it moves a job from state to state.
 PROGRESS_KEYS = frozenset(("state_time", "oldstate", "outcome", "fwjr_path", "couch_record", "state_changes"))
@@ -77,8 +77,8 @@ def _may_be_from_wmcore(job: Mapping[Any, object]) -> bool:
     return _has_wmcore_key(tuple(job)) or _has_file_objects(job) or hasattr(job, "baggage")
 
 
-@functools.lru_cache(maxsize=256)  # The jobs of a file share their keys.
-def _has_wmcore_key(keys: tuple[object, ...]) -> bool:
+@remembered  # The jobs of a file share their keys.
+def _has_wmcore_key(keys: tuple[Any, ...]) -> bool:
     return "taskType" in keys or any(fold_key(str(key)) in _WMCORE_KEYS for key in keys)
 
 
