@@ -4,10 +4,9 @@ Each module of commands has the name of the module in `client/` that it calls. N
 command runs, so that `--help` is fast.
 """
 
-import gc
-
 from wmcore_lite.cli import adding, cycling, jobs, reading, rules, sites, status, upkeep, wmagent
 from wmcore_lite.cli.app import wmlite as main
+from wmcore_lite.garbage import rare_collections
 
 __all__ = [
     "adding",
@@ -23,14 +22,8 @@ __all__ = [
     "wmagent",
 ]
 
-OBJECTS_BETWEEN_COLLECTIONS = 50_000
-
 
 def as_program() -> None:
     """The entry point of the `wmlite` program."""
-    # A tenth of a short command's time would go on searching freshly loaded modules for garbage, at start and at exit.
-    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
-    try:
+    with rare_collections():
         main(obj=True)
-    finally:
-        gc.freeze()

@@ -26,8 +26,10 @@ WORRYING_SILENCE = 20
 _START = """
 import sys
 sys.path[:] = sys.argv[2:]
-from wmcore_lite.agent.loops.worker import main
-main(int(sys.argv[1]))
+from wmcore_lite.garbage import rare_collections
+with rare_collections():
+    from wmcore_lite.agent.loops.worker import main
+    main(int(sys.argv[1]))
 """
 
 
