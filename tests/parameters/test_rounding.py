@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.desk import CERN, FNAL, HOUR
+from tests.desk import CERN, FNAL
 from wmcore_lite.parameters.rounding import round_up_disk, round_up_memory, round_up_minutes
 
 ROUNDING = "[submit]\nround_up = 0.1\n"

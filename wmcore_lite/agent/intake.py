@@ -33,6 +33,7 @@ class _SortedJobs:
 
     results: list[Intake] = field(default_factory=list)  # One for each job, in order.
     new: list[Job] = field(default_factory=list)
+    new_fingerprints: dict[int, bytes] = field(default_factory=dict)
     successors: list[Job] = field(default_factory=list)  # A caller's next try of a stored job.
     known: list[Job] = field(default_factory=list)
 
@@ -56,7 +57,7 @@ def add_jobs(
             fingerprints = dry_run_fingerprints
         batch = _sort_jobs(agent, jobs, fingerprints, by_caller)
         profiled = with_profiles(agent, batch.new, by_caller)
-        store.jobs.insert(profiled, now)
+        store.jobs.insert(profiled, now, batch.new_fingerprints)
         kill_with_their_workflows(agent, profiled)
         store.jobs.queue_successors(batch.successors)
         _mend_damaged(agent, batch.known, by_caller)
@@ -75,6 +76,7 @@ def _sort_jobs(agent: Agent, jobs: Sequence[Job], fingerprints: dict[int, bytes]
         fingerprint = job.fingerprint()
         if job.id not in fingerprints or job.retry_count > purged_retry_counts.get(job.id, job.retry_count):
             batch.new.append(job)
+            batch.new_fingerprints[job.id] = fingerprint
             batch.results.append(Intake.ADDED)
             fingerprints[job.id] = fingerprint
             purged_retry_counts.pop(job.id, None)
@@ -127,6 +129,8 @@ def with_profiles(agent: Agent, jobs: Sequence[Job], by_caller: bool) -> list[tu
 
 def kill_with_their_workflows(agent: Agent, jobs: Sequence[tuple[Job, Profile]]) -> None:
     steering = agent.steering()
+    if not any(workflow.kill for workflow in steering.controls.workflows.values()):
+        return
     ids_by_kill = defaultdict(list)
     for job, profile in jobs:
         kill = steering.kill_of(profile.task)

@@ -41,9 +41,10 @@ class Jobs:
 
     # Adding jobs.
 
-    def insert(self, jobs: Sequence[tuple[Job, Profile]], now: float) -> None:
+    def insert(self, jobs: Sequence[tuple[Job, Profile]], now: float, fingerprints: Mapping[int, bytes] = {}) -> None:
+        """`fingerprints` are those of the jobs, by id, if the caller has worked them out already."""
         rows = self._job_rows(jobs, now)
-        self._write_specs(jobs)
+        self._write_specs(jobs, fingerprints)
         self._db.run_many(
             """INSERT INTO jobs (id, task, profile, memory_mb, wall_minutes, retry_count, added_at, changed_at)
                VALUES (:job, :task, :profile, :memory_mb, :wall_minutes, :retry_count, :now, :now)""",
@@ -67,19 +68,29 @@ class Jobs:
         self._db.run_many("UPDATE jobs SET memory_mb = :memory_mb, wall_minutes = :wall_minutes WHERE id = :job", rows)
         self._db.run_many("UPDATE attempts SET sizing = 0 WHERE job = :job AND ended_at IS NULL", rows)
 
-    def _write_specs(self, jobs: Sequence[tuple[Job, Profile]]) -> None:
-        self._db.run_many(
-            "INSERT OR REPLACE INTO specs (job, fingerprint, job_dict) VALUES (:job, :fingerprint, :job_dict)",
-            ({"job": job.id, "fingerprint": job.fingerprint(), "job_dict": as_json(job)} for job, _ in jobs),
+    def _write_specs(self, jobs: Sequence[tuple[Job, Profile]], fingerprints: Mapping[int, bytes] = {}) -> None:
+        rows = (
+            {"job": job.id, "fingerprint": fingerprints.get(job.id) or job.fingerprint(), "job_dict": as_json(job)}
+            for job, _ in jobs
         )
+        sql = "INSERT OR REPLACE INTO specs (job, fingerprint, job_dict) VALUES (:job, :fingerprint, :job_dict)"
+        self._db.run_many(sql, rows)
 
     def _job_rows(self, jobs: Sequence[tuple[Job, Profile]], now: float) -> list[dict[str, float]]:
         ids = self._store_profiles(profile for _, profile in jobs)
         rows = []
         for job, profile in jobs:
             memory_mb, wall_minutes = estimates_of(job)
-            row = {"job": job.id, "retry_count": job.retry_count, "memory_mb": memory_mb, "wall_minutes": wall_minutes}
-            rows.append({**row, **ids[profile], "now": now})
+            rows.append(
+                {
+                    "job": job.id,
+                    "retry_count": job.retry_count,
+                    "memory_mb": memory_mb,
+                    "wall_minutes": wall_minutes,
+                    "now": now,
+                    **ids[profile],
+                }
+            )
         return rows
 
     def _store_profiles(self, profiles: Iterable[Profile]) -> dict[Profile, dict[str, int]]:
