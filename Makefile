@@ -22,6 +22,7 @@ test-real: $(VENV)/.installed-test $(VENV)/.installed-peer bytecode
 
 bench: $(VENV)/.installed-test $(VENV)/.installed-peer bytecode
 	for pool in tests/pools/*-pool; do $$pool install || exit; done
+	$(BIN)/python -m benchmarks.backlog
 	tests/in-own-network $(BIN)/python -m benchmarks.schedd
 	tests/in-own-network $(BIN)/python -m benchmarks.wmagent
 	$(BIN)/python -m benchmarks.event_log

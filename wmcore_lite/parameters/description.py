@@ -8,7 +8,7 @@ from wmcore_lite.parameters.options import SubmitOptions
 from wmcore_lite.parameters.payload import Payload, payload_parameters
 from wmcore_lite.parameters.requirements import requirements
 from wmcore_lite.parameters.resources import RESIZING, disk_kb
-from wmcore_lite.parameters.settings import Settings, resource_attributes, site_attributes
+from wmcore_lite.parameters.settings import Settings, Sites, resource_attributes, site_attributes
 from wmcore_lite.parameters.transforms import transformed
 from wmcore_lite.parameters.wmagent import as_wmagent_submits
 
@@ -27,7 +27,8 @@ def describe(job: Job, settings: Settings, payload: Payload, options: SubmitOpti
         **payload_parameters(job, payload),
         **labels.workflow_labels(job),
         **labels.data_labels(job),
-        **_steered(settings),
+        **_placed(settings.sites, settings.priority, settings.accounting_group),
+        **{f"My.{name}": value for name, value in resource_attributes(settings.resources).items()},
         **RESIZING,
         **platform.platform_parameters(job, options.microarchitectures),
         **platform.gpu_parameters(job),
@@ -46,13 +47,12 @@ def describe(job: Job, settings: Settings, payload: Payload, options: SubmitOpti
 
 
 @functools.lru_cache(maxsize=4096)
-def _steered(settings: Settings) -> Description:
-    attributes = site_attributes(settings.sites) | resource_attributes(settings.resources)
-    description = {"priority": str(settings.priority)}
-    for name, value in attributes.items():
+def _placed(sites: Sites, priority: int, accounting_group: str | None) -> Description:
+    description = {"priority": str(priority)}
+    for name, value in site_attributes(sites).items():
         description[f"My.{name}"] = value
-    if settings.accounting_group:
-        description["accounting_group"] = quoting.plain(settings.accounting_group)
+    if accounting_group:
+        description["accounting_group"] = quoting.plain(accounting_group)
     return description
 
 

@@ -121,4 +121,6 @@ def resource_attributes(resources: Resources) -> dict[str, str]:
     }
 
 
-STEERED_ATTRIBUTES = (*site_attributes(Sites()), *resource_attributes(Resources(1, 1, 1, False, 1, 1, 1, 1)))
+# For where their values do not matter.
+ANY_RESOURCES = Resources(1, 1, 1, False, 1, 1, 1, 1)
+STEERED_ATTRIBUTES = (*site_attributes(Sites()), *resource_attributes(ANY_RESOURCES))

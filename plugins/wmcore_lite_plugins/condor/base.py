@@ -30,7 +30,7 @@ from wmcore_lite_plugins.condor import adopting, ads, matching
 from wmcore_lite_plugins.condor.editing import QueueEditor
 from wmcore_lite_plugins.condor.event_log import EventLog, logging_commands
 from wmcore_lite_plugins.condor.factories import Factories, wait_until_made
-from wmcore_lite_plugins.condor.finding import JobFinder
+from wmcore_lite_plugins.condor.finding import NOT_LISTED_YET, JobFinder
 from wmcore_lite_plugins.condor.schedd import ScheddClient, translated
 from wmcore_lite_plugins.condor.submitting import Submitter
 
@@ -65,6 +65,8 @@ class CondorPlugin(Plugin):
             self.client, self._ours, self._log, lambda: self.clock.now(), adopts=context.submit.under_wmagent
         )
         self._known_owner: str | None = None
+        # Whether the last look showed that no job has yet to be made, which spares an edit a scan of the queue.
+        self._all_listed = False
         self._awaited_jobs: list[tuple[int, int]] = []
         self._editor = QueueEditor(
             self.client, self._ours, lambda: context.submit.accounting_group_user or self._owner()
@@ -102,6 +104,7 @@ class CondorPlugin(Plugin):
         return description
 
     def submit(self, submissions: Sequence[Submission]) -> Iterable[Receipt]:
+        self._all_listed = False
         with_own_proxy = {submission.token for submission in submissions if submission.job.proxy_path}
         submitter = Submitter(self.client, self.limits().factories, with_own_proxy)
         log_file = self._log.file_for_new_jobs(self.clock.now()) if self._log else None
@@ -121,7 +124,10 @@ class CondorPlugin(Plugin):
         self.client.forget_address()
         if self._log:  # Made before the first attempt is, so that it reaches back to that.
             self._log.file_for_new_jobs(self.clock.now())
-        return self._finder.track(request)
+        self._all_listed = False
+        result = self._finder.track(request)
+        self._all_listed = not result.problem and all(each.reason != NOT_LISTED_YET for each in result.observations)
+        return result
 
     def kill(self, attempts: Sequence[Attempt]) -> Removed:
         return self._editor.kill(attempts)
@@ -133,11 +139,13 @@ class CondorPlugin(Plugin):
         self._editor.force_out(attempts)
 
     def updateJobInformation(self, edits: Sequence[Edit]) -> Iterable[Unedited]:
-        factories = Factories.unfinished(self.client, self._ours)
-        # A transform may have set these very attributes, or others from them.
-        anew = [edit for edit in edits if edit.settings.transform and Aspect.RESOURCES in edit.aspects]
+        factories = Factories({})
+        if not self._all_listed:
+            factories = Factories.unfinished(self.client, self._ours)
+        anew = filter(_needs_new_submit, edits)
+        in_place = [edit for edit in edits if not _needs_new_submit(edit)]
         yield from (Unedited(attempt.token, resubmit=True) for edit in anew for attempt in edit.attempts)
-        yield from self._editor.edit([edit for edit in edits if edit not in anew], factories)
+        yield from self._editor.edit(in_place, factories)
 
     def differing(self, expected: Sequence[Edit]) -> Iterable[str]:
         return self._editor.differing(expected)
@@ -165,3 +173,8 @@ class CondorPlugin(Plugin):
             for ad in self.client.query(self._ours, ["Owner"], limit=1):
                 self._known_owner = ads.text(ad, "Owner")
         return self._known_owner or getpass.getuser()
+
+
+def _needs_new_submit(edit: Edit) -> bool:
+    """A transform may have set the resources' attributes, or others from them."""
+    return bool(edit.settings.transform) and Aspect.RESOURCES in edit.aspects

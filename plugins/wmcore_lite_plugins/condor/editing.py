@@ -3,9 +3,20 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from wmcore_lite.batches import batches
-from wmcore_lite.parameters.settings import STEERED_ATTRIBUTES, Aspect, Sites, site_attributes, steered_attributes
+from wmcore_lite.parameters.settings import (
+    ANY_RESOURCES,
+    STEERED_ATTRIBUTES,
+    Aspect,
+    Settings,
+    Sites,
+    site_attributes,
+    steered_attributes,
+)
 from wmcore_lite.plugin import Attempt, Edit, Removed, Unedited
 from wmcore_lite_plugins.condor import ads, constraints
 from wmcore_lite_plugins.condor.factories import Factories
@@ -16,6 +27,22 @@ IDS_PER_CALL = 50_000
 MOST_TRIES = 4
 
 ByValue = Mapping[tuple[str, str], Sequence[Attempt]]  # By an attribute's name and its new value.
+
+
+class _Change(NamedTuple):
+    """An edit without its attempts."""
+
+    aspects: Aspect
+    before: Settings | None
+    after: Settings
+
+
+def _change_of(edit: Edit) -> _Change:
+    """Jobs that keep their resources get the same change, whatever those are."""
+    if Aspect.RESOURCES in edit.aspects:
+        return _Change(edit.aspects, edit.before, edit.settings)
+    before = edit.before and replace(edit.before, resources=ANY_RESOURCES)
+    return _Change(edit.aspects, before, replace(edit.settings, resources=ANY_RESOURCES))
 
 
 class QueueEditor:
@@ -30,17 +57,24 @@ class QueueEditor:
         """One call for each distinct value. Returns those that it missed."""
         # An edit of a job that is not in the queue sometimes fails whole, and sometimes reports success.
         missed = {attempt.token for edit in edits for attempt in edit.attempts if factories.will_make(attempt)}
-        by_value: dict[tuple[str, str], list[Attempt]] = defaultdict(list)
+        by_change: dict[_Change, list[Attempt]] = defaultdict(list)
         for edit in edits:
-            before = {}
-            if edit.before:
-                before = steered_attributes(edit.before, edit.aspects, self._user)
-            for name, value in steered_attributes(edit.settings, edit.aspects, self._user).items():
-                if before.get(name) != value:
-                    by_value[name, value] += (attempt for attempt in edit.attempts if attempt.token not in missed)
+            by_change[_change_of(edit)] += edit.attempts
+        by_value: dict[tuple[str, str], list[Attempt]] = defaultdict(list)
+        for change, attempts in by_change.items():
+            listed = [attempt for attempt in attempts if attempt.token not in missed]
+            for name_and_value in self._new_values(change):
+                by_value[name_and_value] += listed
         missed |= self._send(by_value)
         refused = self._refused(by_value, missed)
         return [*map(Unedited, missed - refused.keys()), *refused.values()]
+
+    def _new_values(self, change: _Change) -> list[tuple[str, str]]:
+        before = {}
+        if change.before:
+            before = steered_attributes(change.before, change.aspects, self._user)
+        after = steered_attributes(change.after, change.aspects, self._user)
+        return [(name, value) for name, value in after.items() if before.get(name) != value]
 
     def _send(self, by_value: ByValue) -> set[str]:
         """Returns the tokens of the jobs that are not in the queue."""
@@ -68,7 +102,7 @@ class QueueEditor:
             sample = next((each for each in attempts if each.token not in missed), None)
             if sample and name not in taken:
                 cluster, proc = ads.cluster_and_proc(sample)
-                for ad in self._client.query(f"ClusterId == {cluster} && ProcId == {proc}", [name]):
+                for ad in self._client.query(f"ClusterId == {cluster} && ProcId == {proc}", [name], limit=1):
                     taken[name] = ads.literal(ad, name) == value
         for (name, _), attempts in by_value.items():
             if not taken.get(name, True):
