@@ -123,9 +123,7 @@ def measure_poller(folder, count):
     state = new_agent(folder)
     wmlite(state, "add", job_file(folder, workload(count)))
     seconds, megabytes = watch_poller(state)
-    row(
-        f"The poller with {count:,} waiting", f"{megabytes:.0f} MB at most; {seconds:.2g} s a cycle", "under 300 MB"
-    )
+    row(f"The poller with {count:,} waiting", f"{megabytes:.0f} MB at most; {seconds:.2g} s a cycle", "under 300 MB")
 
 
 def main(count=100_000):

@@ -21,8 +21,7 @@ class Sizing(msgspec.Struct, frozen=True, cache_hash=True):
     shape: Shape
     rules: ResourceRules | None
     edit: Overrides | None
-    least_memory_mb: int
-    least_wall_minutes: int
+    least: Estimates  # What the job was found to need.
     round_up: float
     limits: tuple[SizeLimit, ...]
 
@@ -37,10 +36,10 @@ class Sizing(msgspec.Struct, frozen=True, cache_hash=True):
             resources = self.rules.applied_to(resources)
         if self.edit:
             resources = self.edit.applied_to(resources)
-        if self.least_memory_mb > resources.memory_mb:
-            resources = resources.changed(memory_mb=self.least_memory_mb)
-        if self.least_wall_minutes > resources.wall_minutes:
-            resources = resources.changed(wall_minutes=self.least_wall_minutes)
+        if self.least.memory_mb > resources.memory_mb:
+            resources = resources.changed(memory_mb=self.least.memory_mb)
+        if self.least.wall_minutes > resources.wall_minutes:
+            resources = resources.changed(wall_minutes=self.least.wall_minutes)
         return resources
 
     def rounded(self, estimates: Estimates) -> Estimates:

@@ -1,6 +1,7 @@
 """What is wanted of a job now. One answer serves submitting, editing and reports."""
 
 import functools
+import itertools
 from collections.abc import Collection
 
 from msgspec.structs import replace
@@ -8,7 +9,7 @@ from msgspec.structs import replace
 from wmcore_lite.config.schema import DEFAULT_BACKEND, Config, TaskTypeOptions
 from wmcore_lite.jobs import task_types
 from wmcore_lite.parameters.priority import effective_priority
-from wmcore_lite.parameters.resources import Estimates, Resources
+from wmcore_lite.parameters.resources import Estimates, Resources, Shape
 from wmcore_lite.parameters.settings import Placement, Settings, Sites
 from wmcore_lite.parameters.transforms import Step, steps_of
 from wmcore_lite.policy.controls import BackendCapabilities, Controls, WorkflowControl, WorkflowKill
@@ -42,13 +43,17 @@ class Steering:
         backends = list(config.backends) or [DEFAULT_BACKEND]
         self._first_backend = backends[0]  # It takes the jobs that have no site list.
         self._capabilities = {name: controls.capabilities.get(name, BackendCapabilities()) for name in backends}
+        self._transforms = {name: steps_of(config.backends.get(name, {}).get("transform", {})) for name in backends}
         self._serves_any_site = all(each.sites is None for each in self._capabilities.values())
         self.auto_drains = {name: drain for name, drain in controls.auto_drains.items() if drain.active}
         self._size_limits = {name: site.size_limit for name, site in self.sites.items() if any(site.size_limit)}
         self._limits_slots = any(site.has_slots for site in self.sites.values())
         remembered = functools.lru_cache(_MOST_REMEMBERED)
         self.backend_of = remembered(self._backend_of)
+        self.priority = remembered(self._priority)
+        self.edit_of = remembered(self._edit_of)
         self.sizing = remembered(self._sizing)
+        self._shared_sizing = remembered(self._sizing_from)
         self._cached_placement = remembered(self._placement)
         self._cached_blocks = remembered(self._blocks)
         self._cached_closed_sites = remembered(self._closed_sites)
@@ -126,8 +131,7 @@ class Steering:
 
     def _transform(self, sites: Sites, backend: str | None) -> tuple[Step, ...]:
         """The backend's steps, and then those of the site, if the job has only one."""
-        backend_table = self.config.backends.get(backend or self._first_backend, {})
-        steps = steps_of(backend_table.get("transform", {}))
+        steps = self._transforms[backend or self._first_backend]
         if sites.only and len(sites.only) == 1:
             steps += steps_of(self.site(sites.only[0]).options.transform)
         return steps
@@ -223,7 +227,9 @@ class Steering:
         if task.name in self.rulebook.rules.hold:
             blocked.update(name for name in candidates if self.rulebook.holds_task(task.name, name))
         closed = self._with_auto_drains(blocked, candidates)
-        only = tuple(site for site in candidates if site not in closed and backend in (None, self.backend_of(site)))
+        only = tuple(itertools.filterfalse(closed.__contains__, candidates))
+        if backend:
+            only = tuple(site for site in only if self.backend_of(site) == backend)
         own = {*profile.potential_sites, *(profile.possible_sites or ())}
         goes_beyond_own = bool(own) and not own.issuperset(only)
         return Sites(only, prefers_own=goes_beyond_own)
@@ -246,15 +252,18 @@ class Steering:
     # Its resources and priority.
 
     def _sizing(self, profile: Profile) -> Sizing:
-        edit = replace(self.edit_of(profile.task), priority=None, sites=None)
+        least = Estimates(profile.least_memory_mb, profile.least_wall_minutes)
+        return self._shared_sizing(profile.task, profile.shape, least, self._limits_at_its_sites(profile))
+
+    def _sizing_from(self, task: Task, shape: Shape, least: Estimates, limits: tuple[SizeLimit, ...]) -> Sizing:
+        edit = replace(self.edit_of(task), priority=None, sites=None)
         return Sizing(
-            shape=profile.shape,
-            rules=self.rulebook.resource_rules(profile.task.name),
+            shape=shape,
+            rules=self.rulebook.resource_rules(task.name),
             edit=None if edit == _UNEDITED else edit,
-            least_memory_mb=profile.least_memory_mb,
-            least_wall_minutes=profile.least_wall_minutes,
+            least=least,
             round_up=self.config.submit.round_up,
-            limits=self._limits_at_its_sites(profile),
+            limits=limits,
         )
 
     def _limits_at_its_sites(self, profile: Profile) -> tuple[SizeLimit, ...]:
@@ -263,7 +272,7 @@ class Steering:
         names = self.candidates(profile) or self._size_limits
         return tuple(sorted({self._size_limits[name] for name in names if name in self._size_limits}))
 
-    def priority(self, task: Task) -> int:
+    def _priority(self, task: Task) -> int:
         workflow = self._workflow(task)
         of_workflow = workflow.priority
         if of_workflow is None or workflow.priority_version < task.priority_version:
@@ -292,7 +301,7 @@ class Steering:
     def _workflow(self, task: Task) -> WorkflowControl:
         return self.controls.workflows.get(task.workflow or "", _UNCONTROLLED)
 
-    def edit_of(self, task: Task) -> Overrides:
+    def _edit_of(self, task: Task) -> Overrides:
         """The edits that bear on the task. The narrower one counts."""
         edit = _UNEDITED
         for key in ((task.workflow, None), (None, task.name), (task.workflow, task.name)):

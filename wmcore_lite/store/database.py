@@ -91,6 +91,7 @@ class Database:
         self._read_only = False
         self._locked_at = 0.0
         self._will_commit = True
+        self._nested = 0
         try:
             create_file(path, PRIVATE)
         except OSError as error:
@@ -204,7 +205,11 @@ class Database:
     def transaction(self, *, commit: bool = True) -> Iterator[None]:
         """Takes the write lock at once: a deferred transaction fails, and does not wait, against a second writer."""
         if self._connection.in_transaction:
-            yield
+            self._nested += 1
+            try:
+                yield
+            finally:
+                self._nested -= 1
             return
         self.require_writable()
         with self._explained():
@@ -232,9 +237,10 @@ class Database:
     def let_others_write(self) -> None:
         """End this transaction, if it has had the lock for long, and begin another after a pause.
 
-        Call it only where what is written so far may stand alone, and what follows does not need it.
+        Call it only where what is written so far may stand alone, and what follows does not need it. Within a
+        caller's transaction it does nothing, since that may have to stay whole.
         """
-        if time.monotonic() - self._locked_at < LOCK_TURN_SECONDS:
+        if self._nested or time.monotonic() - self._locked_at < LOCK_TURN_SECONDS:
             return
         with self._explained():
             if self._will_commit:

@@ -114,7 +114,7 @@ def _store(backend: Backend, found: Sequence[_Found]) -> None:
     note_submitter(store)
     tokens = {attempt.job: attempt.token for attempt in store.attempts.open(backend.name, claims, now)}
     store.attempts.confirm([Accepted(tokens[each.job.id], str(each.seen.batch_id)) for each in found], now)
-    outcomes.record(backend, (replace(each.seen, token=tokens[each.job.id]) for each in found))
+    outcomes.record(backend, [replace(each.seen, token=tokens[each.job.id]) for each in found])
     store.controls.advance()  # So that every process steers this backend again.
 
 

@@ -1,19 +1,16 @@
 """Writes what a scheduler said into the store."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from wmcore_lite.agent.backend import Backend
-from wmcore_lite.batches import batches
 from wmcore_lite.plugin import Observation, Status
 from wmcore_lite.policy.outcomes import Outcome, OutcomeKind, outcome_in_hold, outcome_of
 from wmcore_lite.policy.retries import next_state_of
 from wmcore_lite.store.live import LiveAttempt
 
 log = logging.getLogger(__name__)
-
-BATCH = 5000
 
 Observed = tuple[LiveAttempt, Observation]
 Ended = tuple[LiveAttempt, Observation, Outcome]
@@ -38,24 +35,29 @@ def is_news(seen: Observation, live: LiveAttempt) -> bool:
     return observed != stored or live.absent_since is not None
 
 
-def record(backend: Backend, observations: Iterable[Observation]) -> list[Observation]:
+def record(backend: Backend, observations: Sequence[Observation]) -> list[Observation]:
     """Store the observations. Returns those that match no live attempt."""
+    if not observations:
+        return []
     now = backend.clock.now()
     unmatched = []
-    for batch in batches(observations, BATCH):
-        # Read again under the write lock, since another process may have ordered a kill meanwhile.
-        with backend.store.transaction():
+    with backend.store.transaction():
+        for batch in backend.store.in_turns(observations):
+            # Read again under the write lock, since another process may have ordered a kill meanwhile.
             news = _sort_news(backend, batch)
             backend.store.attempts.observe(news.changed, now)
             backend.store.attempts.mark_absent(news.absent, now)
             _close(backend, news.ended, now)
-            held = [(live, seen) for live, seen in news.changed if seen.status is Status.HELD]
-            _order_removal_of_ended(backend, held)
-        unmatched += news.unmatched
-        if held:
-            live, seen = held[0]
-            log.warning("%d job(s) held; job %d: %s", len(held), live.job_id, seen.reason)
+            _note_holds(backend, [(live, seen) for live, seen in news.changed if seen.status is Status.HELD])
+            unmatched += news.unmatched
     return unmatched
+
+
+def _note_holds(backend: Backend, held: Sequence[Observed]) -> None:
+    if held:
+        _order_removal_of_ended(backend, held)
+        live, seen = held[0]
+        log.warning("%d job(s) held; job %d: %s", len(held), live.job_id, seen.reason)
 
 
 def _sort_news(backend: Backend, observations: Sequence[Observation]) -> _News:

@@ -36,7 +36,7 @@ def recover(backend: Backend) -> None:
     unknowable = [in_doubt[seen.token] for seen in observations if seen.status is Status.UNKNOWN and not seen.batch_id]
     with backend.store.transaction():
         attempts.confirm(found, now)
-        outcomes.record(backend, (seen for seen in observations if seen.batch_id))
+        outcomes.record(backend, [seen for seen in observations if seen.batch_id])
         outcomes.close_absent(backend, unsent)
         _note_failed_submits(backend, [in_doubt[token] for token in unsent], now)
         attempts.mark_absent(unknowable, now)
@@ -136,7 +136,7 @@ def _reopen(backend: Backend, turned_up: Mapping[str, Observation], now: float) 
     receipts = [Accepted(token, str(seen.batch_id)) for token, seen in turned_up.items()]
     with store.transaction():
         reopened = store.attempts.reopen(receipts, now)
-        outcomes.record(backend, (turned_up[token] for token in reopened))
+        outcomes.record(backend, [turned_up[token] for token in reopened])
         if reopened:  # They may have missed edits, so every poller must steer this backend again.
             store.controls.advance()
     return reopened
