@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from types import TracebackType
-from typing import NamedTuple, Protocol, Self
+from typing import Protocol, Self
 
 from wmcore_lite.agent import config_in_force
 from wmcore_lite.agent.backend import Backend
@@ -26,13 +26,6 @@ from wmcore_lite.store.backends import BackendRecord
 log = logging.getLogger(__name__)
 
 
-class NextSteering(NamedTuple):
-    """The time until which a backend has nothing to steer, as long as the same steering is in force."""
-
-    steering: Steering
-    at: float
-
-
 class Closeable(Protocol):
     """Anything with a `close`. It stands for the worker pool, which this module may not import."""
 
@@ -51,7 +44,6 @@ class Agent:
         self._plugins: dict[str, Plugin] = {}
         self.workers: Closeable | None = None
         self._steering: dict[int, Steering] = {}
-        self.next_steering: dict[str, NextSteering] = {}
         self.store.on_rollback.append(self._steering.clear)
         self._config_version = self.store.recall("config_version")
         # Whether `config` is a new one, which the first write puts in force.

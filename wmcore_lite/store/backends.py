@@ -91,6 +91,15 @@ class Backends:
         sql = "UPDATE backends SET compared_at = NULL, wary_until = coalesce(:until, wary_until) WHERE name = :name"
         self._db.run(sql, name=name, until=until)
 
+    def is_steered(self, name: str, version: int, now: float) -> bool:
+        """Whether steering by that version of the controls can find nothing to do yet."""
+        sql = "SELECT 1 FROM backends WHERE name = :name AND steered_version = :version AND :now < next_steering_at"
+        return bool(self._db.value(sql, name=name, version=version, now=now))
+
+    def save_next_steering(self, name: str, version: int, at: float) -> None:
+        sql = "UPDATE backends SET steered_version = :version, next_steering_at = :at WHERE name = :name"
+        self._db.run(sql, name=name, version=version, at=at)
+
     def save_health(self, name: str, problem: str | None, applied_version: int | None, now: float) -> None:
         self._db.run(
             """UPDATE backends SET problem = :problem, answered_at = iif(:problem IS NULL, :now, answered_at),

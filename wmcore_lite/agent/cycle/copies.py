@@ -23,6 +23,7 @@ def doubt_settings_if_restored(backend: Backend) -> None:
     aspects = backend.plugin.edits & (Aspect.SITES | Aspect.PRIORITY | Aspect.RESOURCES)
     with store.transaction():
         store.groups.mark_all_unsure(backend.name, aspects.value)
+        store.controls.advance()
         store.backends.clear_restored(backend.name)
 
 

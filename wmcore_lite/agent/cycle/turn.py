@@ -7,7 +7,7 @@ from enum import Enum, auto
 
 from wmcore_lite.agent import intake
 from wmcore_lite.agent.backend import Backend
-from wmcore_lite.agent.core import Agent, NextSteering
+from wmcore_lite.agent.core import Agent
 from wmcore_lite.agent.cycle import capabilities, comparing, copies, editing, removing, tracking
 from wmcore_lite.agent.cycle.submitting import SubmitRound
 from wmcore_lite.errors import BusyError, SchedulerError, StoreError, WmliteError
@@ -141,13 +141,14 @@ class _Turn:
         backend = self.backend
         now = backend.clock.now()
         steering = self.agent.steering()
-        planned = self.agent.next_steering.get(backend.name)
-        if planned and planned.steering is steering and now < planned.at:
+        version = steering.controls.version
+        if backend.store.backends.is_steered(backend.name, version, now):
             return
         groups = comparing.compare(backend, steering)
         removing.order_removals(backend, steering, groups)
         next_at = comparing.next_steering_at(backend, steering, groups, now)
-        self.agent.next_steering[backend.name] = NextSteering(steering, next_at)
+        if not self.agent.config_is_outdated():  # That version may be of a config that this process lacks.
+            backend.store.backends.save_next_steering(backend.name, version, next_at)
         self.forced_out = removing.force_out_lingering(backend, groups)
         misses = editing.edit(backend, groups)
         self.missed_tokens = {miss.token for miss in misses if not miss.refusal}

@@ -23,6 +23,9 @@ _COLUMNS = (
     "ALTER TABLE attempts ADD COLUMN resources TEXT NOT NULL DEFAULT ''",
     # The digest of the sizing by which those were last found to be right. 0 if they have yet to be looked at.
     "ALTER TABLE attempts ADD COLUMN sizing INTEGER NOT NULL DEFAULT 0",
+    # While the controls have that version, the backend has nothing to steer before that time.
+    "ALTER TABLE backends ADD COLUMN steered_version INTEGER",
+    "ALTER TABLE backends ADD COLUMN next_steering_at REAL",
 )
 
 
