@@ -10,6 +10,9 @@ from pathlib import Path
 from wmcore_lite.errors import BusyError, StoreError
 from wmcore_lite.users import create_file
 
+# In a state folder. Every release's poller holds it.
+POLLER_LOCK = "poller.lock"
+
 
 @contextlib.contextmanager
 def file_lock(path: Path, wait: float, busy: str = "the state folder is in use") -> Iterator[None]:

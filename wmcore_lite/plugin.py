@@ -12,6 +12,7 @@ from wmcore_lite.clock import Clock
 from wmcore_lite.jobs.job import Job
 from wmcore_lite.parameters.options import SubmitOptions
 from wmcore_lite.parameters.payload import Payload
+from wmcore_lite.parameters.resources import JudgedAt
 from wmcore_lite.parameters.settings import NO_ASPECT, Aspect, Settings
 
 
@@ -237,6 +238,7 @@ class Plugin(abc.ABC):
     edits_started: ClassVar[Aspect] = NO_ASPECT
     # For a scheduler with few priorities: it is then given 0 for the highest, down to 1 - priority_levels.
     priority_levels: ClassVar[int | None] = None
+    judged_at: ClassVar[JudgedAt] = JudgedAt.ANY_SIZE
     # Whether accounting groups and transforms mean anything to it.
     uses_classads: ClassVar[bool] = False
     # With a batch id after it, what a person types to release a held job.

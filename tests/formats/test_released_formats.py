@@ -14,6 +14,7 @@ import pytest
 from tests.desk import CERN, DESY, FNAL, Desk
 from tests.formats.make import MADE_IN
 from tests.plugins.slurm.scripted_slurm import HEADER, Scripted
+from wmcore_lite.locks import file_lock
 from wmcore_lite.shim import installed
 from wmcore_lite.store import migrations
 
@@ -63,6 +64,15 @@ def test_a_migrated_database_has_the_schema_of_a_new_one(version, tmp_path):
     old.wmlite("status")
     new.wmlite("init")
     assert schema(old.state) == schema(new.state)
+
+
+def test_a_database_is_not_migrated_under_its_running_poller(version, tmp_path):
+    desk = Desk(tmp_path)
+    unpack(version, "sim", desk)
+    before = schema(desk.state)
+    with file_lock(desk.state / "poller.lock", 0):
+        assert "poller of an older release" in desk.wmlite("status", status=2).stderr
+    assert schema(desk.state) == before
 
 
 def test_a_step_added_to_the_migrations_is_all_that_a_new_format_needs(version, tmp_path, monkeypatch):

@@ -64,6 +64,23 @@ def test_a_resizable_job_still_fits_at_the_size_that_it_needs(bare):
     assert bare.queue("OriginalMemory + 4 * ExtraMemory") == {1: 9700}
 
 
+@pytest.mark.parametrize(("fraction", "factor", "retried_with"), [(0.1, 1.5, 9615), (1, 1.05, 7350)])
+def test_a_retry_grows_from_the_jobs_own_estimate_if_that_gives_it_more(bare, fraction, factor, retried_with):
+    retry = f"[retry]\ncool_off = 0\nmemory_factor = {factor}"
+    bare.configure(f"[submit]\nround_up = {fraction}\n{retry}\n[sites.{FNAL}]\nmax_memory = 9700")
+    bare.submit({"id": 1, "estimatedMemoryUsage": 6410})
+    bare.hold_as_the_system(1, code=34, subcode=0)
+    bare.until(lambda: bare.jobs("attempts") == {1: 2})
+    assert bare.queue("RequestMemory") == {1: retried_with}
+
+
+def test_jobs_that_an_edit_has_made_alike_draw_no_suggestion(bare):
+    bare.add(*({"id": n, "request_name": "w", "estimatedMemoryUsage": 7000 + n} for n in range(1, 300)))
+    bare.wmlite("edit", "--workflow", "w", "--memory", 8000)
+    bare.cycle()
+    assert (bare.count("pending"), bare.json("status")["warnings"]) == (299, [])
+
+
 def test_what_an_operator_states_is_not_rounded(bare):
     bare.configure(ROUNDING)
     bare.submit({"id": 1, "request_name": "w"})
@@ -76,7 +93,9 @@ def test_status_suggests_it_and_queued_jobs_follow_the_config(bare):
     bare.submit(*jobs[:100])
     assert bare.json("status")["warnings"] == []
     bare.submit(*jobs[100:])
-    assert "submit.round_up = 0.1 in the config they would make 1" in " ".join(bare.wmlite("status").stdout.split())
+    assert "300 different requests, which slows a scheduler. With submit.round_up = 0.1" in " ".join(
+        bare.wmlite("status").stdout.split()
+    )
     bare.configure(ROUNDING)
     bare.cycle()
     assert bare.json("status")["warnings"] == []

@@ -42,6 +42,27 @@ def test_an_edit_is_never_made_to_an_array_for_only_some_of_its_jobs(pbs, on_pbs
     assert on_pbs.jobs("retry_count") == {1: 0, 2: 0}
 
 
+def test_a_backend_that_does_not_resize_judges_and_rounds_a_job_at_its_own_size(pbs, on_pbs):
+    on_pbs.configure(f"{ROUNDING}\n[sites.{FNAL}]\nmax_cores = 4\nmax_memory = 4321\nmax_wall_time = 27100")
+    fitting = {"numberOfCores": 4, "resizeJob": True, "estimatedMemoryUsage": 4300, "estimatedJobTime": 27_060}
+    on_pbs.submit(on_pbs.job(1, FNAL, **fitting), on_pbs.job(2, FNAL, **fitting | {"numberOfCores": 8}))
+    assert on_pbs.jobs("state") == {1: "pending", 2: "waiting"}
+    (call,) = pbs.calls("qsub")
+    assert ("4321mb" in str(call), "07:31:00" in str(call)) == (True, True), call
+
+
+@pytest.mark.real
+def test_rounding_keeps_a_range_of_cores_within_grid_engines_time_limit(gridengine, tmp_path):
+    desk = Desk(tmp_path, backends=gridengine.table() + 'submit_options = ["-h"]\n')
+    desk.configure(f"{ROUNDING}\n[sites.{FNAL}]\nmax_wall_time = 86400")
+    try:
+        desk.submit(desk.job(1, FNAL, numberOfCores=2, maxCores=4, resizeJob=True, estimatedJobTime=40_000))
+        assert "h_rt=86340" in gridengine.tool("qstat", "-j", desk.jobs("batch_id")[1])
+    finally:
+        gridengine.tool("qdel", "-u", "*", check=False)
+        wait_until(lambda: not gridengine.tool("qstat"))
+
+
 @pytest.mark.real
 def test_a_job_that_slurm_will_not_move_costs_no_other_its_place(slurm, tmp_path):
     desk = Desk(tmp_path, backends=slurm.table() + 'submit_options = ["--begin=now+1hour"]\n')

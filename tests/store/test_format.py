@@ -8,7 +8,7 @@ import pytest
 
 from wmcore_lite.clock import Uptime
 from wmcore_lite.config.schema import SiteState, Slots
-from wmcore_lite.parameters.resources import Resources, Shape
+from wmcore_lite.parameters.resources import JudgedAt, Resources, Shape
 from wmcore_lite.parameters.settings import Placement, Sites
 from wmcore_lite.plugin import Limit
 from wmcore_lite.policy.controls import (
@@ -100,8 +100,8 @@ FULL_CONTROLS = [
     (
         "capabilities",
         "reaches",
-        BackendCapabilities(("A",), {90: 0, 80: 1}, False, ("B",)),
-        '{"sites":["A"],"ladder":{"90":0,"80":1},"classads":false,"default_sites":["B"]}',
+        BackendCapabilities(("A",), {90: 0, 80: 1}, False, ("B",), JudgedAt.OWN_SIZE),
+        '{"sites":["A"],"ladder":{"90":0,"80":1},"classads":false,"default_sites":["B"],"judged_at":"own"}',
     ),
     (
         "rules",

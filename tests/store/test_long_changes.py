@@ -62,15 +62,29 @@ def test_a_long_dry_run_counts_all_and_stores_nothing(desk, in_each_pause):
     assert (desk.jobs(), desk.json("history")) == before
 
 
-def test_a_kill_that_was_cut_short_is_in_the_history_and_can_be_given_again(desk, in_each_pause):
+@pytest.fixture
+def kill_cut_short(desk, in_each_pause):
     def die_halfway():
         if seen_by_a_writer(desk, "SELECT count(ordered) FROM attempts") == JOBS // 2:
             raise Crash
 
+    desk.add({"id": 99, "request_name": "w"})
     in_each_pause(die_halfway)
     with pytest.raises(Crash):
         desk.wmlite("kill", "--workflow", "w")
-    assert desk.json("history")[-1]["command"] == "kill --workflow w"
     in_each_pause(lambda: None)
-    assert desk.json("kill", "--workflow", "w")["jobs"] == JOBS // 2
-    desk.until(lambda: desk.count("killed") == JOBS)
+    assert desk.jobs("state")[99] == "waiting"
+    return desk
+
+
+def test_a_cycle_finishes_a_kill_that_was_cut_short(kill_cut_short):
+    desk = kill_cut_short
+    assert (desk.json("history")[-1]["command"], desk.json("history")[-1]["jobs"]) == ("kill --workflow w", JOBS + 1)
+    desk.until(lambda: desk.count("killed") == JOBS + 1)
+    assert desk.jobs("attempts")[99] == 0
+
+
+def test_a_resubmit_takes_back_a_kill_that_was_cut_short(kill_cut_short):
+    kill_cut_short.wmlite("resubmit", "--workflow", "w")
+    kill_cut_short.cycle(2)
+    assert kill_cut_short.count("pending") == JOBS + 1

@@ -11,13 +11,12 @@ from msgspec.structs import replace
 from wmcore_lite.config.loading import CONFIG_NAME
 from wmcore_lite.config.schema import DEFAULT_BACKEND, Config, Origin
 from wmcore_lite.errors import ConfigError, StoreError
-from wmcore_lite.locks import is_locked
+from wmcore_lite.locks import POLLER_LOCK, is_locked
 from wmcore_lite.store import Store
 
 log = logging.getLogger(__name__)
 
 DEFAULT_PLUGIN = "local"
-POLLER_LOCK = "poller.lock"
 
 
 def in_force(store: Store, state: Path) -> Config | None:

@@ -113,6 +113,8 @@ class JobMethods(ChangingClient):
         agent = request.agent
         names.check_targets(agent, chosen, workflow)
         overrides = overrides_of(agent, cores, memory, wall_time, priority, sites, new)
+        if not dry_run:
+            job_changes.finish_kills(agent)
         with request.storing() as change:
             if workflow is None:
                 taken = job_changes.resubmit_jobs(agent, change, chosen or (), overrides)

@@ -1,5 +1,6 @@
 """Cores, memory, wall time and disk."""
 
+from enum import StrEnum
 from typing import NamedTuple
 
 import msgspec
@@ -15,6 +16,14 @@ CMS_DISK_KB_PER_CORE = 20_000_000
 RESIZE_MARGIN_MINUTES = 15
 # More than any number of cores can make up for.
 OWN_SITE_RANK = 100_000
+
+
+class JudgedAt(StrEnum):
+    """The size of a resizable job that must fit a site's limits. It follows from how the backend asks for one."""
+
+    ANY_SIZE = "any"
+    OWN_SIZE = "own"  # The backend does not resize.
+    FEWEST_CORES = "fewest"  # It asks for a range of cores, and for the time that the fewest need.
 
 
 class Resources(msgspec.Struct, frozen=True):

@@ -3,6 +3,7 @@
 import msgspec
 
 from wmcore_lite.config.schema import SiteLimits, SiteState
+from wmcore_lite.parameters.resources import JudgedAt
 from wmcore_lite.policy.rules import ManualEdit, Rules
 
 # The one key of `Controls.rules`.
@@ -57,6 +58,7 @@ class BackendCapabilities(msgspec.Struct, frozen=True):
     priority_levels: dict[int, int] | None = None  # The level of each priority, if it has few.
     classads: bool = True
     default_sites: tuple[str, ...] | None = None  # A job with no site list gets the first of these that is open.
+    judged_at: JudgedAt = JudgedAt.ANY_SIZE
 
 
 class AutoDrain(msgspec.Struct, frozen=True):

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from wmcore_lite.config.schema import Backoff, Config, RetryOptions, TaskTypeOptions
 from wmcore_lite.jobs.states import State
-from wmcore_lite.parameters.resources import Resources
+from wmcore_lite.parameters.resources import Estimates, Resources
+from wmcore_lite.parameters.rounding import round_up_memory, round_up_minutes
 from wmcore_lite.plugin import Limit
 from wmcore_lite.policy.outcomes import Outcome, OutcomeKind
 from wmcore_lite.policy.profile import Profile
@@ -43,7 +44,14 @@ class NextState(msgspec.Struct, frozen=True):
     site_faults: int | None = None  # The job's new count of those, where it changes.
 
 
-def next_state_of(outcome: Outcome, profile: Profile, had: Resources, so_far: Failures, config: Config) -> NextState:
+class Size(NamedTuple):
+    """What an attempt had, and its job's own estimates."""
+
+    had: Resources
+    own: Estimates
+
+
+def next_state_of(outcome: Outcome, profile: Profile, size: Size, so_far: Failures, config: Config) -> NextState:
     if outcome.site_fault:
         doubled = FIRST_PAUSE_AFTER_SITE_FAULT * 2 ** min(so_far.site_faults, 20)
         pause = min(doubled, LONGEST_PAUSE_AFTER_SITE_FAULT)
@@ -51,11 +59,11 @@ def next_state_of(outcome: Outcome, profile: Profile, had: Resources, so_far: Fa
     if outcome.kind is OutcomeKind.SUCCEED:
         return NextState(State.SUCCEEDED, outcome.reason, outcome.code, failed=False)
     if outcome.kind is OutcomeKind.RETRY:
-        return _after_own_failure(outcome, profile, had, so_far.retries_spent, config)
+        return _after_own_failure(outcome, profile, size, so_far.retries_spent, config)
     return NextState(_STATES[outcome.kind], outcome.reason, outcome.code)
 
 
-def _after_own_failure(outcome: Outcome, profile: Profile, had: Resources, spent: int, config: Config) -> NextState:
+def _after_own_failure(outcome: Outcome, profile: Profile, size: Size, spent: int, config: Config) -> NextState:
     options = config.retry
     max_retries = config.task_types.get(profile.task.type, TaskTypeOptions()).max_retries
     if max_retries is None:
@@ -64,7 +72,7 @@ def _after_own_failure(outcome: Outcome, profile: Profile, had: Resources, spent
         return NextState(State.FAILED, outcome.reason, outcome.code, failed=True)
     if outcome.code in options.never_retry:
         return NextState(State.FAILED, f"{outcome.reason}; that code is never retried", outcome.code, failed=True)
-    grown, growth = _grown(profile, had, outcome.limit, options)
+    grown, growth = _grown(profile, size, outcome.limit, config)
     return NextState(
         State.WAITING,
         reason=f"{outcome.reason}; retry {spent + 1} of {max_retries}{growth}",
@@ -87,12 +95,27 @@ def _cool_off(options: RetryOptions, retries_spent: int) -> float:
     return min(options.cool_off * steps[options.backoff], options.max_cool_off)
 
 
-def _grown(profile: Profile, had: Resources, limit: Limit | None, options: RetryOptions) -> tuple[Profile | None, str]:
+def _grown(profile: Profile, size: Size, limit: Limit | None, config: Config) -> tuple[Profile | None, str]:
     """The profile with more of what it ran out of, if it may have more, and the words that say so."""
-    memory = min(math.ceil(had.memory_mb * options.memory_factor), options.max_memory)
-    minutes = min(math.ceil(had.wall_minutes * options.time_factor), options.max_wall_time // 60)
-    if limit is Limit.MEMORY and memory > had.memory_mb:
-        return replace(profile, least_memory_mb=memory), f", with {memory:,} MB"
-    if limit is Limit.WALL_TIME and minutes > had.wall_minutes:
-        return replace(profile, least_wall_minutes=minutes), f", with {minutes:,} minutes"
+    options = config.retry
+    had, own = size
+    if limit is Limit.MEMORY:
+        rounded = round_up_memory(own.memory_mb, config.submit.round_up)
+        memory = min(_more(had.memory_mb, own.memory_mb, rounded, options.memory_factor), options.max_memory)
+        if memory > had.memory_mb:
+            return replace(profile, least_memory_mb=memory), f", with {memory:,} MB"
+    if limit is Limit.WALL_TIME:
+        rounded = round_up_minutes(own.wall_minutes, config.submit.round_up)
+        minutes = min(
+            _more(had.wall_minutes, own.wall_minutes, rounded, options.time_factor), options.max_wall_time // 60
+        )
+        if minutes > had.wall_minutes:
+            return replace(profile, least_wall_minutes=minutes), f", with {minutes:,} minutes"
     return None, ""
+
+
+def _more(had: int, own: int, own_rounded: int, factor: float) -> int:
+    """What rounding added is not multiplied, or the retry might not fit at a site where it otherwise would."""
+    if own <= had <= own_rounded and own * factor > own_rounded:
+        return math.ceil(own * factor)
+    return math.ceil(had * factor)

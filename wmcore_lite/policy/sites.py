@@ -31,8 +31,8 @@ class Site(msgspec.Struct, frozen=True):
         return self.limits.state or SiteState.NORMAL
 
     @property
-    def size_limit(self) -> SizeLimit:
-        return SizeLimit(self.limits.max_cores or 0, self.limits.max_memory or 0, self.limits.max_wall_time or 0)
+    def limits_size(self) -> bool:
+        return bool(self.limits.max_cores or self.limits.max_memory or self.limits.max_wall_time)
 
     @property
     def has_slots(self) -> bool:
@@ -96,14 +96,16 @@ class Block(msgspec.Struct, frozen=True):
     cause: Cause
     reason: str
     option: str | None = None  # The command-line option that would lift it.
+    reason_for_any_size: str | None = None  # If `reason` has the job's own figure.
 
 
-def block_by_size(site: Site, needs: Resources) -> Block | None:
-    excess = site.size_limit.excess(needs)
+def block_by_size(site: Site, limit: SizeLimit, needs: Resources) -> Block | None:
+    excess = limit.excess(needs)
     if excess is None:
         return None
     reason = f"it needs {excess.needed}, and {site.name} allows {excess.allowed}"
-    return Block(site, Cause.TOO_LARGE, reason, excess.option)
+    for_any_size = f"it needs more {excess.kind} than the {excess.allowed} that {site.name} allows"
+    return Block(site, Cause.TOO_LARGE, reason, excess.option, for_any_size)
 
 
 def block_at(site: Site, task_type: str, drain_exempt: Collection[str]) -> Block | None:

@@ -46,7 +46,7 @@ class Steering:
         self._transforms = {name: steps_of(config.backends.get(name, {}).get("transform", {})) for name in backends}
         self._serves_any_site = all(each.sites is None for each in self._capabilities.values())
         self.auto_drains = {name: drain for name, drain in controls.auto_drains.items() if drain.active}
-        self._size_limits = {name: site.size_limit for name, site in self.sites.items() if any(site.size_limit)}
+        self._size_limits = {name: self._size_limit(site) for name, site in self.sites.items() if site.limits_size}
         self._limits_slots = any(site.has_slots for site in self.sites.values())
         remembered = functools.lru_cache(_MOST_REMEMBERED)
         self.backend_of = remembered(self._backend_of)
@@ -86,6 +86,13 @@ class Steering:
             if has_site and named in (None, name):
                 return name
         return None
+
+    def _size_limit(self, site: Site) -> SizeLimit:
+        capabilities = self._capabilities.get(self._backend_of(site.name) or "", BackendCapabilities())
+        limits = site.limits
+        return SizeLimit(
+            limits.max_cores or 0, limits.max_memory or 0, limits.max_wall_time or 0, capabilities.judged_at
+        )
 
     def sites_to_count_against(self, sites: Sites, others: Collection[str]) -> tuple[str, ...] | None:
         """The sites whose slots a job may take. A job with no list may take those of any site that is known here.
@@ -194,7 +201,9 @@ class Steering:
         site = self.site(name)
         if listed and self._lacks_queue(name):
             return Block(site, Cause.NO_QUEUE, f"no backend has a queue for {name}")
-        block = block_by_size(site, needs) if needs else None
+        block = None
+        if needs and name in self._size_limits:
+            block = block_by_size(site, self._size_limits[name], needs)
         block = block or block_at(site, task.type, self.config.drain.exempt_task_types)
         if block:
             return block

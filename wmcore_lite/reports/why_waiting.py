@@ -20,6 +20,7 @@ from wmcore_lite.store.refusals import Refusal
 from wmcore_lite.store.reports import JobRow
 from wmcore_lite.wording import timestamp
 
+MOST_SIZES_NAMED = 3
 _NO_SITE_COULD_TAKE_IT = (Cause.TOO_LARGE, Cause.NO_QUEUE)
 
 
@@ -52,6 +53,7 @@ class WaitingJobs:
         self._placer = Placer(agent.store, self._steering)
         self._profiles = agent.store.profiles.get(row.profile for row in rows)
         self._ready = [row for row in rows if row.ready]
+        self._many_sizes = len({row.estimates for row in rows}) > MOST_SIZES_NAMED
         self._refusals = agent.store.refusals.of_jobs(row.id for row in self._ready)
         self._refusals_of_like_jobs = agent.store.refusals.of_like_jobs()
         self._is_full = functools.cache(self._has_only_full_sites)
@@ -134,7 +136,8 @@ class WaitingJobs:
         blocks = sorted(
             self._steering.blocks(profile, estimates), key=lambda block: block.cause in _NO_SITE_COULD_TAKE_IT
         )
-        cause = f"It has no site: {_first_few(list(map(_in_full, blocks)))}"
+        reasons = [(self._many_sizes and block.reason_for_any_size) or _in_full(block) for block in blocks]
+        cause = f"It has no site: {_first_few(reasons)}"
         deadline = deadline_of(blocks, self._agent.config.drain.grace)
         if deadline and deadline.grace:
             moment = timestamp(deadline.since + deadline.grace)

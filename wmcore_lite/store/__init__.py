@@ -18,6 +18,7 @@ from wmcore_lite.store.format.meta import BOOT_TIME
 from wmcore_lite.store.format.shared import PLACEMENT, PROFILE, TASK
 from wmcore_lite.store.groups import Groups
 from wmcore_lite.store.jobs import Jobs
+from wmcore_lite.store.kills import Kills
 from wmcore_lite.store.line import Line
 from wmcore_lite.store.live import LiveAttemptFinder
 from wmcore_lite.store.notes import PluginNotes
@@ -65,6 +66,7 @@ class Store:
         self.attempts = Attempts(db, self.tokens)
         self.live = LiveAttemptFinder(db)
         self.removals = Removals(db)
+        self.kills = Kills(db, self.jobs, self.removals)
         self.groups = Groups(db)
         self.controls = StoredControls(db)
         self.backends = Backends(db)

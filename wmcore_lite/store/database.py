@@ -15,7 +15,7 @@ import msgspec
 
 from wmcore_lite.batches import batches
 from wmcore_lite.errors import DiskError, StoreError
-from wmcore_lite.locks import file_lock
+from wmcore_lite.locks import POLLER_LOCK, file_lock, is_locked
 from wmcore_lite.store.migrations import format_version, migrate
 from wmcore_lite.users import create_file
 
@@ -171,6 +171,11 @@ class Database:
                 raise StoreError(
                     f"{self.path}: it is missing or empty, though this folder has had one. "
                     f"Restore a backup; or, to start again with no jobs, delete {marker}"
+                )
+            if 0 < self._version() < format_version() and is_locked(self.path.with_name(POLLER_LOCK)):
+                raise StoreError(
+                    f"{self.path}: the poller of an older release is using it. Restart that with this release, "
+                    "which then upgrades the database; nothing was changed"
                 )
             self.run("PRAGMA journal_mode = WAL")
             with self.tables(writing=True) as tables:

@@ -132,6 +132,7 @@ class Jobs:
         self._write_specs(jobs)
         transitions.START_OVER.apply_to_each(self._db, rows)
         self.drop_successors(job.id for job, _ in jobs)
+        self._db.run("DELETE FROM kills WHERE job IN :ids", ids=[job.id for job, _ in jobs])  # Of their earlier tries.
 
     def drop_successors(self, ids: Iterable[int]) -> None:
         self._db.run("DELETE FROM successors WHERE job IN :ids", ids=ids)

@@ -13,6 +13,7 @@ from wmcore_lite.policy.outcomes import Outcome
 from wmcore_lite.policy.profile import Task
 from wmcore_lite.store.database import Database, as_json
 from wmcore_lite.store.format.outcomes import OUTCOME
+from wmcore_lite.store.format.resources import decode_resources
 from wmcore_lite.store.shared import SharedValues
 
 PAGE = 2000
@@ -29,8 +30,9 @@ class JobCount(NamedTuple):
 
 
 class Request(NamedTuple):
-    """The estimates that a job was given. `disk_kb` is 0 for none."""
+    """What a pending job has asked of its backend. `disk_kb` is 0 for none."""
 
+    backend: str
     memory_mb: int
     wall_minutes: int
     disk_kb: int
@@ -128,16 +130,18 @@ class Reports:
 
     def latest_requests(self, most: int) -> list[Request]:
         """Of the jobs that are still pending, among so many that were sent last."""
-        return self._db.records(
-            Request,
-            """SELECT memory_mb, wall_minutes, CASE WHEN json_valid(job_dict)
-                       THEN cast(coalesce(json_extract(job_dict, '$.estimatedDiskUsage'), 0) AS INTEGER) ELSE 0
-                   END AS disk_kb
-               FROM (SELECT job, status, ended_at FROM attempts ORDER BY id DESC LIMIT :most) latest
-               CROSS JOIN jobs ON jobs.id = latest.job CROSS JOIN specs ON specs.job = latest.job
+        rows = self._db.rows(
+            """SELECT backend, resources,
+                   CASE WHEN json_valid(job_dict) THEN cast(json_extract(job_dict, '$.estimatedDiskUsage') AS INTEGER) END
+               FROM (SELECT * FROM attempts ORDER BY id DESC LIMIT :most) CROSS JOIN specs USING (job)
                WHERE status = 'pending' AND ended_at IS NULL""",
             most=most,
         )
+        requests = []
+        for backend, stored, disk_kb in rows:
+            resources = decode_resources(stored)
+            requests.append(Request(backend, resources.memory_mb, resources.wall_minutes, disk_kb or 0))
+        return requests
 
     def sites_with_outcomes(self) -> list[str]:
         # One index seek for each site.

@@ -44,6 +44,7 @@ class BatchPlugin(Plugin):
 
     def __init_subclass__(cls) -> None:
         cls.priority_levels = cls.dialect_type.priority_levels
+        cls.judged_at = cls.dialect_type.judged_at
 
     def __init__(self, context: PluginContext) -> None:
         super().__init__(context)

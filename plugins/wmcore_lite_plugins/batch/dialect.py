@@ -12,7 +12,7 @@ from typing import Any, ClassVar, NamedTuple
 import msgspec
 
 from wmcore_lite.batches import runs
-from wmcore_lite.parameters.resources import Resources
+from wmcore_lite.parameters.resources import JudgedAt, Resources
 from wmcore_lite.plugin import Limit, Status
 from wmcore_lite_plugins.batch.commands import Commands
 from wmcore_lite_plugins.batch.options import BatchOptions
@@ -123,6 +123,7 @@ class Dialect(abc.ABC):
 
     variables: ClassVar[JobVariables]
     priority_levels: ClassVar[int]
+    judged_at: ClassVar[JudgedAt] = JudgedAt.OWN_SIZE
     # False where an edit reaches a whole array, whose waiting tasks then get only a change that is for them all.
     edits_tasks: ClassVar[bool] = False
     # False where a job waits in one queue only.

@@ -13,7 +13,7 @@ import msgspec
 
 from wmcore_lite.batches import batches
 from wmcore_lite.errors import SchedulerError
-from wmcore_lite.parameters.resources import Resources
+from wmcore_lite.parameters.resources import JudgedAt, Resources
 from wmcore_lite_plugins.batch.base import BatchPlugin
 from wmcore_lite_plugins.batch.commands import IDS_PER_COMMAND
 from wmcore_lite_plugins.batch.dialect import (
@@ -69,6 +69,7 @@ class GridEngine(Dialect):
     """The dialect that runs Grid Engine's commands."""
 
     options: GridEngineOptions
+    judged_at = JudgedAt.FEWEST_CORES
     variables = JobVariables(
         job_id="$JOB_ID",
         task_id="$JOB_ID.$SGE_TASK_ID",

@@ -159,6 +159,18 @@ def test_small_jobs_are_not_kept_back_by_large_ones_that_were_refused_with_them(
     assert sorted(bare.queue("ProcId")) == list(range(35, 41))
 
 
+@pytest.mark.parametrize("resizable", [False, True])
+def test_why_gives_jobs_that_are_too_long_one_answer_whose_remedy_works(bare, resizable):
+    bare.configure(f"[sites.{FNAL}]\nmax_wall_time = {2 * HOUR}\nmax_cores = 4")
+    size = {"request_name": "w", "numberOfCores": 8 if resizable else 4, "resizeJob": resizable}
+    bare.submit(*({"id": n, "estimatedJobTime": 3 * HOUR + 60 * n} | size for n in range(1, 30)))
+    (answer,) = bare.json("why", "--workflow", "w", status=None)
+    assert answer["cause"] == f"It has no site: it needs more time than the 2 h that {FNAL} allows"
+    bare.wmlite(*answer["remedy"].split()[1:])
+    bare.cycle()
+    assert bare.count("pending") == 29
+
+
 def test_an_edit_changes_only_the_jobs_that_it_gives_other_resources(bare, monkeypatch):
     bare.submit(*({"id": n, "request_name": "w", "estimatedMemoryUsage": 1000 * n} for n in (1, 2, 3)))
     edits = bare.spy(monkeypatch, "edit")

@@ -20,6 +20,7 @@ def note_capabilities(agent: Agent, backend: Backend) -> None:
         priority_levels=priority_levels,
         classads=plugin.uses_classads,
         default_sites=None if default_sites is None else tuple(default_sites),
+        judged_at=plugin.judged_at,
     )
     if capabilities != before:
         agent.store.controls.put("capabilities", backend.name, capabilities)

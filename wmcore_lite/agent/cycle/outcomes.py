@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from wmcore_lite.agent.backend import Backend
 from wmcore_lite.plugin import Observation, Status
 from wmcore_lite.policy.outcomes import Outcome, OutcomeKind, outcome_in_hold, outcome_of
-from wmcore_lite.policy.retries import next_state_of
+from wmcore_lite.policy.retries import Size, next_state_of
 from wmcore_lite.store.live import LiveAttempt
 
 log = logging.getLogger(__name__)
@@ -100,11 +100,12 @@ def _close(backend: Backend, ended: Sequence[Ended], now: float) -> None:
     store = backend.store
     profiles = store.profiles.get(live.profile for live, _, _ in ended)
     failures = store.attempts.failures_so_far(live.job_id for live, _, _ in ended)
+    estimates = store.jobs.estimates(live.job_id for live, _, _ in ended)
     closed = []
     new_profiles = {}
     for live, seen, outcome in ended:
-        profile = profiles[live.profile]
-        next_state = next_state_of(outcome, profile, live.resources, failures[live.job_id], backend.config)
+        size = Size(live.resources, estimates[live.job_id])
+        next_state = next_state_of(outcome, profiles[live.profile], size, failures[live.job_id], backend.config)
         closed.append((live, seen, next_state))
         if next_state.profile:
             new_profiles[live.job_id] = next_state.profile

@@ -110,6 +110,7 @@ class _Turn:
         """Bring the scheduler into line with what is wanted. Returns whether it answered."""
         if self.agent.config_is_outdated():  # Steering by it would undo the new one. The next cycle takes that up.
             return False
+        self.agent.store.kills.carry_out(self.backend.clock.now())  # Their command may have been cut short.
         if not self._guarded(self._track):
             return False
         if not self._guarded(lambda: capabilities.note_capabilities(self.agent, self.backend)):

@@ -13,7 +13,7 @@ from wmcore_lite.agent.loops.cycles import run_cycle
 from wmcore_lite.clock import pause
 from wmcore_lite.config.schema import Config
 from wmcore_lite.errors import ConfigError, StoreError, UsageError
-from wmcore_lite.locks import file_lock
+from wmcore_lite.locks import POLLER_LOCK, file_lock
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ def only_poller(agent: Agent) -> Iterator[None]:
     if owner:
         raise UsageError(f"the jobs in {state} belong to the user {owner}, and only that user may poll or run them")
     # Another command holds the lock for an instant, to see whether a poller runs.
-    with file_lock(state / config_in_force.POLLER_LOCK, 0.3, f"a poller is already running for {state}"):
+    with file_lock(state / POLLER_LOCK, 0.3, f"a poller is already running for {state}"):
         agent.is_poller = True
         try:
             yield

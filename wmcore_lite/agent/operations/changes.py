@@ -59,6 +59,8 @@ def changing(agent: Agent, command: str, reason: str | None = None, *, dry_run: 
         # Also for a kill, so that a poller in the midst of submitting looks up.
         version = store.controls.advance()
         store.controls.amend(action_id, change.jobs, version)
+    if not dry_run:
+        store.kills.carry_out(change.stamp.at)
     if before.steers_like(after):
         return
     with store.snapshot():

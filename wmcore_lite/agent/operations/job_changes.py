@@ -41,12 +41,10 @@ def set_type_priority(agent: Agent, task_type: str, priority: int | None) -> Non
 
 
 def kill_jobs(agent: Agent, change: Change, ids: Sequence[int], code: int, reason: str) -> None:
-    """Kill these jobs. One that a scheduler has, or may have, is killed once it is seen to be gone."""
+    """Ask for these jobs to be killed."""
     store = agent.store
-    for batch in store.in_turns(ids):
-        store.jobs.drop_successors(batch)
-        change.jobs += store.jobs.end_waiting(batch, State.KILLED, code, reason, change.stamp.at)
-        change.jobs += store.removals.order_kill(batch, Outcome(OutcomeKind.KILL, reason, code))
+    store.jobs.drop_successors(ids)
+    change.jobs += store.kills.ask(ids, code, reason)
 
 
 def kill_workflow(agent: Agent, change: Change, workflow: str, code: int, reason: str, *, everything: bool) -> None:
@@ -62,6 +60,11 @@ def kill_workflow(agent: Agent, change: Change, workflow: str, code: int, reason
         _update(agent, workflow, kill=WorkflowKill(code, reason, spared_types))
     ids = agent.store.reports.job_ids(workflow=workflow, states=ACTIVE_STATES, except_types=spared_types)
     kill_jobs(agent, change, ids, code, reason)
+
+
+def finish_kills(agent: Agent) -> None:
+    """Call it outside `changing`, and before a resubmit: a kill that was cut short would otherwise outlast that."""
+    agent.store.kills.carry_out(agent.clock.now())
 
 
 def resubmit_workflow(agent: Agent, change: Change, workflow: str, overrides: Overrides) -> list[int]:

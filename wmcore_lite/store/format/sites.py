@@ -5,6 +5,7 @@ from typing import Annotated, Self
 import msgspec
 
 from wmcore_lite.config.schema import SiteState, Slots
+from wmcore_lite.parameters.resources import JudgedAt
 from wmcore_lite.policy.controls import AutoDrain, BackendCapabilities, SiteChange, SiteSetting, Stamp
 from wmcore_lite.store.format.codec import Record
 
@@ -123,6 +124,7 @@ class CapabilitiesRecord(Record, frozen=True):
     ladder: dict[int, int] | None = None
     classads: bool = True
     default_sites: tuple[str, ...] | None = None
+    judged_at: str = "any"
 
     @classmethod
     def of(cls, capabilities: BackendCapabilities) -> Self:
@@ -131,6 +133,7 @@ class CapabilitiesRecord(Record, frozen=True):
             ladder=capabilities.priority_levels,
             classads=capabilities.classads,
             default_sites=capabilities.default_sites,
+            judged_at=capabilities.judged_at.value,
         )
 
     def restore(self) -> BackendCapabilities:
@@ -139,4 +142,5 @@ class CapabilitiesRecord(Record, frozen=True):
             priority_levels=self.ladder,
             classads=self.classads,
             default_sites=self.default_sites,
+            judged_at=JudgedAt(self.judged_at),
         )

@@ -26,6 +26,8 @@ _COLUMNS = (
     # While the controls have that version, the backend has nothing to steer before that time.
     "ALTER TABLE backends ADD COLUMN steered_version INTEGER",
     "ALTER TABLE backends ADD COLUMN next_steering_at REAL",
+    """CREATE TABLE kills (
+        job INTEGER PRIMARY KEY REFERENCES jobs ON DELETE CASCADE, code INTEGER NOT NULL, reason TEXT NOT NULL)""",
 )
 
 
