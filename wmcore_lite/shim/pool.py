@@ -94,7 +94,7 @@ class Pool:
 
     @preemption.setter
     def preemption(self, allowed: bool) -> None:
-        self._dispatcher.preempts = allowed
+        self._dispatcher.allow_preemption(allowed)
 
     @property
     def materialize_per_advance(self) -> int | None:

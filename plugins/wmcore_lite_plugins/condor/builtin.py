@@ -128,7 +128,10 @@ class BuiltinPlugin(CondorPlugin):
         """Machines that are made to a job's measure have no ads, so the pool says which jobs to look into."""
         unmatched = self.pool.unmatched()
         busy = {attempt.token: BUSY for attempt in attempts if attempt.batch_id not in unmatched}
-        return busy | dict(super().explain([attempt for attempt in attempts if attempt.token not in busy]))
+        others = [attempt for attempt in attempts if attempt.token not in busy]
+        if not others:
+            return busy
+        return busy | dict(super().explain(others))
 
     def collector(self) -> Any:
         return self.pool.collector()

@@ -25,6 +25,8 @@ LONGEST_PAUSE = 2.0
 JOBS_FOR_A_SECOND_OF_PAUSE = 20_000
 # A pool that has just started has no machines for a few seconds.
 FIRST_STALL_CHECK_SECONDS = 10
+# A check reads every active job. While some job runs it can only warn, so a large queue gets one less often.
+JOBS_FOR_A_SECOND_BETWEEN_STALL_CHECKS = 1000
 OUTAGE_PATIENCE_SECONDS = 300
 
 Progress = Callable[[Mapping[State, int]], None]
@@ -130,6 +132,7 @@ class _StallWatch:
         self._changed_at = self._clock.now()
         self._changed_at_real_time = time.time()
         self._next_check = 0.0
+        self._checked_at_real_time = time.monotonic()
         self._told: set[str] = set()
 
     def quiet_seconds(self) -> float:
@@ -140,14 +143,21 @@ class _StallWatch:
         self._note_changes(counts)
         if self.quiet_seconds() < self._next_check or not self._had_a_good_cycle(report):
             return {}
+        active = sum(counts[state] for state in ACTIVE_STATES)
+        if counts[State.RUNNING] and self._checked_lately(active):
+            return {}
+        self._checked_at_real_time = time.monotonic()
         self._next_check = 2 * self.quiet_seconds()
         stuck = stuck_jobs(self._run.agent, self._run.only)
-        all_stuck = sum(map(len, stuck.values())) == sum(counts[state] for state in ACTIVE_STATES)
+        all_stuck = sum(map(len, stuck.values())) == active
         if not (all_stuck and self._run.gives_up):  # Otherwise the summary says it.
             for reason in stuck.keys() - self._told:
                 log.warning("%d job(s): %s", len(stuck[reason]), reason)
         self._told |= stuck.keys()
         return stuck
+
+    def _checked_lately(self, active: int) -> bool:
+        return time.monotonic() - self._checked_at_real_time < active // JOBS_FOR_A_SECOND_BETWEEN_STALL_CHECKS
 
     def _note_changes(self, counts: Mapping[State, int]) -> None:
         # Beside other work, only a change among the awaited jobs counts.

@@ -7,17 +7,16 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-import classad2
 import htcondor2
 from htcondor2 import QueryOpt, TransactionFlag
 
 from wmcore_lite.shim.bindings import selection
 from wmcore_lite.shim.bindings.faults import Faults
 from wmcore_lite.shim.common import ads
-from wmcore_lite.shim.common.ads import Attributes
+from wmcore_lite.shim.common.ads import Attributes, Lines
 from wmcore_lite.shim.common.errors import NotSimulatedError
 from wmcore_lite.shim.common.records import Cluster, Job, Status
-from wmcore_lite.shim.schedd import actions
+from wmcore_lite.shim.schedd import actions, search
 from wmcore_lite.shim.schedd.admission import Admission
 from wmcore_lite.shim.schedd.constraint import Constraint
 from wmcore_lite.shim.schedd.dispatcher import Dispatcher
@@ -117,29 +116,41 @@ class Schedd:
             text = selection.parse_constraint(constraint)
             if text is None:
                 raise htcondor2.HTCondorException("Failed to fetch ads from schedd, errmsg=")
-            found = self._answer(Constraint(text, self._queue.now()), projection, limit, opts)
+            answer = self._answer(text, projection, limit, opts)
+        # Parsed ads are large, so with a callback only one exists at a time.
+        found = map(ads.to_classad, answer)
         if callback is None:
-            return found
+            return list(found)
         return [result for result in map(callback, found) if result is not None]
 
-    def _answer(self, constraint: Constraint, projection: Sequence[str], limit: int, opts: Any) -> list[Any]:
+    def _answer(self, text: str, projection: Sequence[str], limit: int, opts: Any) -> list[Lines]:
         now = int(self._queue.now())
         if opts & QueryOpt.SummaryOnly:
-            matching = _first(limit, filter(constraint.accepts, self._queue.jobs()))
-            totals = _totals("", matching) | _totals("Allusers", self._queue.jobs())
-            return [classad2.ClassAd({"MyType": "Summary", "ErrorCode": 0, "ServerTime": now, **totals})]
+            totals = _totals("", self._count(text, limit)) | _totals("Allusers", self._queue.index.by_status)
+            summary = ads.from_values({"MyType": "Summary", "ErrorCode": 0, "ServerTime": now, **totals})
+            return [tuple(summary.values())]
         names = selection.projected_names(projection)
-        found = self._matching(constraint, with_clusters=bool(opts & QueryOpt.IncludeClusterAd))
-        return [selection.project(ad, names, f"ServerTime = {now}") for ad in _first(limit, found)]
+        if opts & QueryOpt.IncludeClusterAd:
+            found = self._matching_with_clusters(text)
+        else:
+            found = map(Job.attributes, self._matching(text))
+        server_time = (f"ServerTime = {now}",)
+        return [selection.projected(ad, names) + server_time for ad in _first(limit, found)]
 
-    def _matching(self, constraint: Constraint, *, with_clusters: bool) -> Iterator[Attributes]:
+    def _count(self, text: str, limit: int) -> collections.Counter[int]:
+        if limit < 0:
+            return search.count_by_status(self._queue, text)
+        return collections.Counter(job.status for job in _first(limit, self._matching(text)))
+
+    def _matching(self, text: str) -> Iterator[Job]:
+        return filter(Constraint(text, self._queue.now()).accepts, search.candidates(self._queue, text))
+
+    def _matching_with_clusters(self, text: str) -> Iterator[Attributes]:
+        constraint = Constraint(text, self._queue.now())
         for cluster in self._queue.clusters.values():
-            if with_clusters and constraint.accepts_cluster(cluster):
+            if constraint.accepts_cluster(cluster):
                 yield cluster.published()
-            inherited = None
-            for job in filter(constraint.accepts, cluster.jobs.values()):
-                inherited = inherited or cluster.inherited()
-                yield inherited | job.proc_ad
+            yield from map(Job.attributes, filter(constraint.accepts, cluster.jobs.values()))
 
     def history(
         self, constraint: Any = None, projection: Sequence[str] = (), match: int = -1, since: Any = None
@@ -185,8 +196,7 @@ def _first(limit: int, found: Iterable[Any]) -> Iterable[Any]:
     return itertools.islice(found, limit)
 
 
-def _totals(prefix: str, jobs: Iterable[Job]) -> dict[str, int]:
-    counts = collections.Counter(job.status for job in jobs)
+def _totals(prefix: str, counts: collections.Counter[int]) -> dict[str, int]:
     totals = {"Jobs": counts.total()} | {status.name.capitalize(): counts[status] for status in Status}
     scheduler_universe = {f"Scheduler{name}": 0 for name in totals}
     return {prefix + name: count for name, count in (totals | scheduler_universe).items()}

@@ -7,7 +7,7 @@ from typing import Any
 import classad2
 
 from wmcore_lite.shim.common import ads
-from wmcore_lite.shim.common.ads import Attributes
+from wmcore_lite.shim.common.ads import Attributes, Lines
 from wmcore_lite.shim.common.records import JobId
 
 _JOB_OR_CLUSTER = re.compile(r"(?P<cluster>\d+)(?:\.(?P<proc>\d+))?")
@@ -72,13 +72,16 @@ def parse_since(since: object) -> str:
     return _parse_expression(str(since))
 
 
-def projected_names(projection: Iterable[str]) -> list[str]:
-    return ads.string_list(",".join(projection).lower())
+def projected_names(projection: Iterable[str]) -> tuple[str, ...]:
+    return tuple(ads.string_list(",".join(projection).lower()))
 
 
-def project(attributes: Attributes, names: list[str], *extra: str) -> Any:
+def projected(attributes: Attributes, names: tuple[str, ...]) -> Lines:
     """A projection brings along whatever its expressions refer to, so that they can be evaluated."""
     if not names:
-        return ads.to_classad((*attributes.values(), *extra))
-    lines = ads.definitions(ads.reachable(names, attributes), attributes)
-    return ads.to_classad((*lines, *extra))
+        return tuple(attributes.values())
+    return ads.definitions(ads.reachable(names, attributes), attributes)
+
+
+def project(attributes: Attributes, names: tuple[str, ...]) -> Any:
+    return ads.to_classad(projected(attributes, names))

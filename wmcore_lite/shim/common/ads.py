@@ -8,17 +8,19 @@ import functools
 import math
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import classad2
 
 # Lower-case name -> "Name = expression", in the new ClassAd syntax.
 Attributes = dict[str, str]
+# Some of those definitions, in a form that can be a key.
+Lines = tuple[str, ...]
 
 # What an expression can depend on besides attributes, under names that sit beside theirs.
 CLOCK = "currenttime"
 RANDOM = "random()"
-_ANY_ATTRIBUTE = "eval()"
+ANY_ATTRIBUTE = "eval()"
 
 _INTEGER = r"0|-?[1-9][0-9]{0,17}"
 _PLAIN_TEXT = r"[ !#-\[\]-~]*"
@@ -28,7 +30,7 @@ _STRING = r'"(?:[^"\\]|\\.)*"'
 _STRING_OR_TIME = re.compile(rf"({_STRING})|\btime\(\)", re.IGNORECASE)
 # The engine does not list these among an expression's references.
 _STRING_OR_CALL = re.compile(rf"{_STRING}|\b(time\(|random\(|eval\(|currenttime\b)", re.IGNORECASE)
-_CALL_DEPENDS_ON = {"time(": CLOCK, "currenttime": CLOCK, "random(": RANDOM, "eval(": _ANY_ATTRIBUTE}
+_CALL_DEPENDS_ON = {"time(": CLOCK, "currenttime": CLOCK, "random(": RANDOM, "eval(": ANY_ATTRIBUTE}
 _LITERAL_BACKSLASH = re.compile(r'\\(?!"(?!\s*$))')
 
 is_attribute_name = re.compile(r"(?!(?:true|false|undefined|error|is|isnt)$)[a-z_]\w*", re.I | re.ASCII).fullmatch
@@ -47,12 +49,37 @@ def literal(value: object) -> str:
     return repr(classad2.ClassAd({"value": value}).lookup("value"))
 
 
+@functools.lru_cache(maxsize=4096)
+def key_of(name: str) -> str:
+    """One string for all the ads that have the attribute."""
+    return name.lower()
+
+
 def from_expressions(expressions: Mapping[str, str]) -> Attributes:
-    return {name.lower(): f"{name} = {text}" for name, text in expressions.items()}
+    return {key_of(name): f"{name} = {text}" for name, text in expressions.items()}
 
 
 def from_values(values: Mapping[str, object]) -> Attributes:
-    return {name.lower(): f"{name} = {literal(value)}" for name, value in values.items()}
+    return dict(map(define, values, values.values()))
+
+
+def define(name: str, value: object) -> tuple[str, str]:
+    """An attribute's key and its definition."""
+    if type(value) in (int, str, bool):
+        return _define_cached(name, value)
+    return _define(name, value)
+
+
+def _define(name: str, value: object) -> tuple[str, str]:
+    return key_of(name), f"{name} = {literal(value)}"
+
+
+# Besides the time, it saves memory: jobs with the same value share one string.
+_define_cached = functools.lru_cache(maxsize=4096, typed=True)(_define)
+
+
+def from_lines(lines: Iterable[str]) -> Attributes:
+    return {name_of(line).lower(): line for line in lines}
 
 
 def name_of(definition: str) -> str:
@@ -109,27 +136,62 @@ def scoped_references(text: str) -> set[str]:
     return {path.lower() for path in classad2.ClassAd().externalRefs(_tree(text)) if path}
 
 
-def reachable(names: Iterable[str], *ads: Attributes) -> list[str]:
-    """These names and all that their expressions lead to, defined or not."""
-    found = list(dict.fromkeys(names))
-    seen = set(found)
-    for name in found:
-        for ad in ads:
-            if name in ad:
-                more = references(text_of(ad[name]))
-            elif name == _ANY_ATTRIBUTE:
-                more = tuple(ad)
-            else:
-                continue
-            if more:
-                found += [other for other in more if other not in seen]
-                seen.update(more)
+@functools.lru_cache(maxsize=8192)
+def _references_of_line(line: str | None) -> tuple[str, ...]:
+    if line is None:
+        return ()
+    return references(text_of(line))
+
+
+class _Walk(NamedTuple):
+    """The names that a search reached, and for each ad what their definitions referred to."""
+
+    names: tuple[str, ...]
+    references: list[list[tuple[str, ...]]]
+
+
+def reachable(names: Iterable[str], *ads: Attributes) -> tuple[str, ...]:
+    """These names and all that their expressions lead to, defined or not.
+
+    Most jobs differ only in their values, so the last search from the same names usually holds for the next.
+    """
+    roots = tuple(names)
+    last = _last_walk(roots)
+    for walk in last:
+        if walk.references == _references_in(ads, walk.names):
+            return walk.names
+    found = _search(roots, ads)
+    if ANY_ATTRIBUTE not in found:
+        last[:] = [_Walk(found, _references_in(ads, found))]
     return found
 
 
-def definitions(names: Iterable[str], ad: Attributes) -> tuple[str, ...]:
+@functools.lru_cache(maxsize=1024)
+def _last_walk(_roots: tuple[str, ...]) -> list[_Walk]:
+    """A place for one walk."""
+    return []
+
+
+def _references_in(ads: Iterable[Attributes], names: tuple[str, ...]) -> list[list[tuple[str, ...]]]:
+    return [list(map(_references_of_line, map(ad.get, names))) for ad in ads]
+
+
+def _search(roots: Iterable[str], ads: tuple[Attributes, ...]) -> tuple[str, ...]:
+    found = list(dict.fromkeys(roots))
+    seen = set(found)
+    for name in found:
+        for ad in ads:
+            more = _references_of_line(ad.get(name))
+            if name == ANY_ATTRIBUTE:
+                more = tuple(ad)
+            found += [other for other in more if other not in seen]
+            seen.update(more)
+    return tuple(found)
+
+
+def definitions(names: Iterable[str], ad: Attributes) -> Lines:
     """The "Name = expression" lines of those names that the ad defines."""
-    return tuple([ad[name] for name in names if name in ad])
+    return tuple(filter(None, map(ad.get, names)))
 
 
 def to_classad(lines: Iterable[str]) -> Any:
@@ -151,10 +213,13 @@ def evaluate(text: str, my: Attributes, now: float, target: Attributes | None = 
         if text[0] == '"':
             return text[1:-1]
         return int(text)
-    target = target or {}
-    names = reachable(_references(text), my, target)
+    if target:
+        names = reachable(_references(text), my, target)
+        target_lines = definitions(names, target)
+    else:
+        names = reachable(_references(text), my)
+        target_lines = ()
     my_lines = definitions(names, my)
-    target_lines = definitions(names, target)
     if CLOCK in names:
         text = _with_time(text, now)
         my_lines = at_time(my_lines, now)

@@ -7,10 +7,10 @@ be itself. A submit file wraps all that in double quotes; a job ad holds it bare
 import re
 from collections.abc import Iterable
 
-_WORD = re.compile(r"(?:[^\s']|'(?:[^']|'')*+')++", re.ASCII)
+_WORD = re.compile(r"(?:[^\s']++|'(?:[^']++|'')*+')++", re.ASCII)
 _BALANCED = re.compile(r"(?:[^']++|'[^']*+')*+")
-_QUOTED = re.compile(r"'((?:[^']|'')*+)'")
-_WRAPPED = re.compile(r'"((?:[^"]|"")*+)"')
+_QUOTED = re.compile(r"'((?:[^']++|'')*+)'")
+_WRAPPED = re.compile(r'"((?:[^"]++|"")*+)"')
 _NEEDS_QUOTES = re.compile(r"[\s']+", re.ASCII)
 
 

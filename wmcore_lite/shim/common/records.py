@@ -10,6 +10,8 @@ from wmcore_lite.shim.common.ads import Attributes
 
 JobId = tuple[int, int]
 
+# What `Cluster.inherited` adds to a factory's cluster ad.
+FACTORY_PROGRESS = ("jobmaterializenextprocid", "jobmaterializepaused")
 # The values of JobFactoryPaused.
 _FACTORY_RUNNING = 0
 _FACTORY_HELD = 1
@@ -161,10 +163,10 @@ class Job:
     claim: Claim | None = None
     # The log and the text of each event since the job was last saved.
     events: tuple[tuple[Path, str], ...] = ()
+    id: JobId = dataclasses.field(init=False)
 
-    @property
-    def id(self) -> JobId:
-        return self.cluster.id, self.proc
+    def __post_init__(self) -> None:
+        self.id = self.cluster.id, self.proc
 
     @property
     def status(self) -> int:
@@ -186,7 +188,9 @@ class Job:
         return ads.value(self.attributes(), name, now)
 
     def set(self, **values: object) -> None:
-        self.proc_ad.update(ads.from_values(values))
+        for name, value in values.items():
+            key, definition = ads.define(name, value)
+            self.proc_ad[key] = definition
 
     def increment(self, name: str, amount: float = 1) -> None:
         definition = self.definition(name.lower())

@@ -4,7 +4,7 @@ import collections
 import functools
 
 from wmcore_lite.shim.common import identity
-from wmcore_lite.shim.common.records import DynamicSlot, Match
+from wmcore_lite.shim.common.records import DynamicSlot, JobId, Match
 from wmcore_lite.shim.negotiator.autoclusters import AutoCluster, Request
 from wmcore_lite.shim.startd.machines import Machines, define_machine_type, dynamic_slot_ad
 
@@ -25,17 +25,17 @@ class AutoMachines:
     def sites(self, autocluster: AutoCluster) -> list[str]:
         return [site for site in autocluster.sites if site not in self._machines.per_site]
 
-    def match(self, autocluster: AutoCluster) -> Match | None:
+    def match(self, autocluster: AutoCluster, job_id: JobId) -> Match | None:
         if not self.has_room:
             return None
         sites = self.sites(autocluster)
         if not sites:
             return None
         # The rotation spreads jobs even when each is started by a new process, which has counted nothing.
-        turn = (sum(autocluster.oldest()) + self._seed) % len(sites)
+        turn = (sum(job_id) + self._seed) % len(sites)
         site = min(sites[turn:] + sites[:turn], key=self._starts.__getitem__)
         self._starts[site] += 1
-        return _made_to_measure(site, autocluster.request)
+        return _made_to_measure(site, autocluster.request(job_id))
 
 
 @functools.lru_cache(maxsize=4096)

@@ -1,29 +1,26 @@
 """Autoclusters, and how their ads are matched against a machine's."""
 
+import bisect
 import functools
-import heapq
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Hashable, Iterator
 from typing import Any, NamedTuple
 
 from wmcore_lite.clauses import conjuncts
 from wmcore_lite.shim.common import ads
-from wmcore_lite.shim.common.ads import Attributes
+from wmcore_lite.shim.common.ads import Attributes, Lines
 from wmcore_lite.shim.common.records import DynamicSlot, JobId
-from wmcore_lite.shim.startd.machines import Machine, MachineType, gpu_attribute
+from wmcore_lite.shim.negotiator.sizes import PRIORITIES, SITE_LISTS
+from wmcore_lite.shim.startd.machines import Machine, MachineType, Policy, gpu_attribute
 
-_PRIORITIES = ("prejobprio1", "prejobprio2", "jobprio", "postjobprio1", "postjobprio2")
 _SIGNIFICANT = (
-    *_PRIORITIES,
-    *("requirements", "rank", "desired_sites", "undesired_sites"),
+    *(*PRIORITIES, *SITE_LISTS, "requirements", "rank"),
     *("requestcpus", "requestmemory", "requestdisk", "requestgpus", "requiregpus"),
 )
 # A startd rounds requests up to these steps, in MB and KB.
-_MEMORY_STEP = 128
-_DISK_STEP = 1024
+MEMORY_STEP = 128
+DISK_STEP = 1024
 _DEFAULT_SITE = "local"
-
-Signature = tuple[str, ...]
 
 
 class Request(NamedTuple):
@@ -35,22 +32,28 @@ class Request(NamedTuple):
     gpus: int
 
 
-def signature_of(job: Attributes, asked_by_machines: set[str]) -> Signature:
+def signature_of(job: Attributes, policy: Policy) -> Lines:
     """The definitions of a job's significant attributes: those that can decide a match."""
-    names = ads.reachable((*_SIGNIFICANT, *asked_by_machines), job)
+    names = ads.reachable(_SIGNIFICANT + policy.references, job)
     return ads.definitions(names, job)
 
 
-class AutoCluster:
-    """Idle jobs that look alike to the matchmaker, and so are judged once."""
+def rounded_up(amount: float, step: int = 1) -> int:
+    return max(math.ceil(amount / step), 0) * step
 
-    def __init__(self, signature: Signature, now: float) -> None:
+
+class AutoCluster:
+    """Idle jobs that look alike to the matchmaker, and so are judged once.
+
+    The methods that take a job's id give the same answer for each. In a `SizedAutoCluster` they do not.
+    """
+
+    def __init__(self, signature: Lines, now: float) -> None:
         self.signature = signature
-        self.job_ids: set[JobId] = set()
+        # The oldest first.
+        self.job_ids: list[JobId] = []
         # The pool's `generation` when no machine last had room for these jobs.
         self.rejected_generation = 0
-        # A heap, which may still hold jobs that have left.
-        self._by_age: list[JobId] = []
         names = ads.all_references(signature)
         self._is_volatile = not names.isdisjoint((ads.CLOCK, ads.RANDOM))
         self._names_machines = not names.isdisjoint(("name", "machine"))
@@ -58,7 +61,7 @@ class AutoCluster:
         self._rejection: str | None = None
         self._machines_analysed: int | None = None
         self._ad = self._ad_at(now)
-        self.priority = tuple(-ads.number(self._value(name)) for name in _PRIORITIES)
+        self.priority = tuple(-ads.number(self._value(name)) for name in PRIORITIES)
         self.job_priority = ads.number(self._value("JobPrio"))
 
     def _ad_at(self, now: float) -> Any:
@@ -67,13 +70,29 @@ class AutoCluster:
         return ads.to_classad(self.signature)
 
     def add(self, job_id: JobId) -> None:
-        self.job_ids.add(job_id)
-        heapq.heappush(self._by_age, job_id)
+        bisect.insort(self.job_ids, job_id)
+
+    def remove(self, job_id: JobId) -> None:
+        del self.job_ids[bisect.bisect_left(self.job_ids, job_id)]
 
     def oldest(self) -> JobId:
-        while self._by_age[0] not in self.job_ids:
-            heapq.heappop(self._by_age)
-        return self._by_age[0]
+        return self.job_ids[0]
+
+    def after(self, job_id: JobId) -> JobId | None:
+        position = bisect.bisect(self.job_ids, job_id)
+        if position == len(self.job_ids):
+            return None
+        return self.job_ids[position]
+
+    def next_to_try(self, tried: JobId, machines: list[Machine], *, matched: bool) -> JobId | None:
+        """The next job that one of the machines may take. Machines that can take none may be dropped from the list."""
+        if not matched:
+            return None
+        return self.after(tried)
+
+    def size(self, job_id: JobId) -> Hashable:
+        """Equal for those of the jobs that no machine can tell apart."""
+        return None
 
     def set_time(self, now: float) -> None:
         """Results that rest on the clock do not keep."""
@@ -104,8 +123,18 @@ class AutoCluster:
             self._matches_when_empty[kind] = matches
         return matches
 
-    def matches_now(self, machine: Machine) -> bool:
+    def may_have_room(self, machine: Machine) -> bool:
+        """False only if it is plain, with no ad evaluated, that none of the jobs fits."""
+        return True
+
+    def matches_now(self, job_id: JobId, machine: Machine) -> bool:
+        """For a machine that `matches_when_empty`."""
         return machine.is_open and self._matches(machine.ad())
+
+    def unmatched(self, machines: Collection[Machine]) -> Iterator[JobId]:
+        """The jobs that no machine would take even if it were empty."""
+        if self.rejection(machines):
+            yield from self.job_ids
 
     def rejection(self, machines: Collection[Machine]) -> str | None:
         """Why no machine would take these jobs even if it were empty. It is kept until machines are added."""
@@ -132,18 +161,18 @@ class AutoCluster:
 
     def _requested(self, resource: str, machine_ad: Any = None, step: int = 1) -> int:
         amount = ads.number(self._value(f"Request{resource}", machine_ad))
-        return max(math.ceil(amount / step), 0) * step
+        return rounded_up(amount, step)
 
-    def carve_slot(self, machine: Machine) -> DynamicSlot:
-        """The dynamic slot that one of these jobs would get. The machine is not changed."""
+    def carve_slot(self, job_id: JobId, machine: Machine) -> DynamicSlot:
+        """The dynamic slot that the job would get. The machine is not changed."""
         ad = machine.ad()
         suitable_gpus = [device for device in machine.gpus if self._accepts_gpu(device, ad)]
         return DynamicSlot(
             machine.name,
             machine.free_slot_number(),
             cpus=max(self._requested("Cpus", ad), 1),
-            memory=min(self._requested("Memory", ad, _MEMORY_STEP), machine.memory),
-            disk=min(self._requested("Disk", ad, _DISK_STEP), machine.disk),
+            memory=min(self._requested("Memory", ad, MEMORY_STEP), machine.memory),
+            disk=min(self._requested("Disk", ad, DISK_STEP), machine.disk),
             gpus=suitable_gpus[: self._requested("GPUs", ad)],
         )
 
@@ -153,9 +182,12 @@ class AutoCluster:
         count = f"countMatches(MY.RequireGPUs, {{TARGET.{gpu_attribute(device)}}})"
         return ads.is_true(ads.evaluate_in(count, self._ad, machine_ad))
 
-    @functools.cached_property
-    def request(self) -> Request:
+    def request(self, job_id: JobId) -> Request:
         """With no machine in scope."""
+        return self._request
+
+    @functools.cached_property
+    def _request(self) -> Request:
         return Request(
             cpus=max(self._requested("Cpus"), 1),
             memory=self._requested("Memory"),

@@ -57,7 +57,7 @@ def _victims(autocluster: AutoCluster, startd: Startd, now: float) -> list[Claim
         for claimed in lower:
             startd.machine.give_back(claimed.slot)
             victims.append(claimed)
-            if autocluster.matches_now(startd.machine):
+            if autocluster.matches_now(autocluster.oldest(), startd.machine):
                 return victims
         return []
     finally:

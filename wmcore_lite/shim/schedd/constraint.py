@@ -15,7 +15,7 @@ class Constraint:
         self._text = text
         self._now = now
         # The attributes that it has reached in any job so far.
-        self._names: list[str] = []
+        self._names: tuple[str, ...] = ()
         self._results: dict[tuple[object, ...], bool] = {}
 
     def accepts(self, job: Job) -> bool:

@@ -14,6 +14,7 @@ from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
 
 import htcondor2
+import msgspec
 
 from wmcore_lite.shim.common.ads import Attributes
 from wmcore_lite.shim.common.records import Claim, Cluster, DynamicSlot, Factory, Job, JobId
@@ -138,7 +139,7 @@ class Database:
             "SELECT id, shared, factory FROM clusters WHERE revision > ? AND NOT finished ORDER BY +id", (revision,)
         )
         for cluster, cluster_ad, factory in rows:
-            yield Cluster(cluster, json.loads(cluster_ad), _load_factory(factory))
+            yield Cluster(cluster, _load_ad(cluster_ad), _load_factory(factory))
 
     def finished_clusters_since(self, revision: int) -> list[int]:
         rows = self._sql.execute("SELECT id FROM clusters WHERE revision > ? AND finished", (revision,))
@@ -150,7 +151,7 @@ class Database:
             "SELECT cluster, proc, own, claim FROM jobs WHERE revision > ? ORDER BY +cluster, +proc", (revision,)
         )
         for cluster, proc, proc_ad, claim in rows:
-            yield (cluster, proc), json.loads(proc_ad), _load_claim(claim)
+            yield (cluster, proc), _load_ad(proc_ad), _load_claim(claim)
 
     def departures_since(self, revision: int) -> list[JobId]:
         return self._sql.execute("SELECT cluster, proc FROM history WHERE revision > ?", (revision,)).fetchall()
@@ -158,18 +159,18 @@ class Database:
     def save_clusters(self, clusters: Iterable[Cluster], revision: int) -> None:
         self._sql.executemany(
             "INSERT OR REPLACE INTO clusters VALUES (?, ?, ?, ?, ?)",
-            ((each.id, revision, each.finished, _dump_factory(each.factory), _to_json(each.ad)) for each in clusters),
+            ((each.id, revision, each.finished, _dump_factory(each.factory), _dump_ad(each.ad)) for each in clusters),
         )
 
     def save_jobs(self, jobs: Iterable[Job], revision: int) -> None:
         self._sql.executemany(
             "INSERT OR REPLACE INTO jobs VALUES (?, ?, ?, ?, ?)",
-            ((*job.id, revision, _to_json(job.proc_ad), _dump_claim(job.claim)) for job in jobs),
+            ((*job.id, revision, _dump_ad(job.proc_ad), _dump_claim(job.claim)) for job in jobs),
         )
 
     def archive(self, job: Job, revision: int) -> None:
         self._sql.execute("DELETE FROM jobs WHERE cluster = ? AND proc = ?", job.id)
-        self._sql.execute("INSERT INTO history VALUES (NULL, ?, ?, ?, ?)", (revision, *job.id, _to_json(job.proc_ad)))
+        self._sql.execute("INSERT INTO history VALUES (NULL, ?, ?, ?, ?)", (revision, *job.id, _dump_ad(job.proc_ad)))
 
     def history(self) -> Generator[Job, None, None]:
         """Newest first, and read only as far as the caller goes."""
@@ -179,8 +180,8 @@ class Database:
             for cluster, proc, proc_ad in rows:
                 if cluster not in clusters:
                     (cluster_ad,) = self._sql.execute("SELECT shared FROM clusters WHERE id = ?", (cluster,)).fetchone()
-                    clusters[cluster] = Cluster(cluster, json.loads(cluster_ad))
-                yield Job(clusters[cluster], proc, json.loads(proc_ad))
+                    clusters[cluster] = Cluster(cluster, _load_ad(cluster_ad))
+                yield Job(clusters[cluster], proc, _load_ad(proc_ad))
 
     def clear_history(self) -> None:
         self._sql.execute("DELETE FROM history")
@@ -189,7 +190,7 @@ class Database:
     def save_unmaterialized(self, cluster: int, proc_ads: Iterable[Attributes]) -> None:
         self._sql.executemany(
             "INSERT INTO unmaterialized VALUES (?, ?, ?)",
-            ((cluster, proc, _to_json(proc_ad)) for proc, proc_ad in enumerate(proc_ads)),
+            ((cluster, proc, _dump_ad(proc_ad)) for proc, proc_ad in enumerate(proc_ads)),
         )
 
     def take_unmaterialized(self, cluster: int, below: int) -> list[tuple[int, Attributes]]:
@@ -197,7 +198,7 @@ class Database:
             "SELECT proc, own FROM unmaterialized WHERE cluster = ? AND proc < ? ORDER BY proc", (cluster, below)
         ).fetchall()
         self._sql.execute("DELETE FROM unmaterialized WHERE cluster = ? AND proc < ?", (cluster, below))
-        return [(proc, json.loads(proc_ad)) for proc, proc_ad in rows]
+        return [(proc, _load_ad(proc_ad)) for proc, proc_ad in rows]
 
 
 @contextlib.contextmanager
@@ -213,6 +214,11 @@ def _creation_lock(folder: Path | None) -> Iterator[None]:
 
 
 _to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+_load_ad = msgspec.json.Decoder(Attributes).decode
+
+
+def _dump_ad(ad: Attributes) -> str:
+    return msgspec.json.encode(ad).decode()
 
 
 def _dump_factory(factory: Factory | None) -> str | None:

@@ -42,14 +42,21 @@ class Dispatcher:
         self.startds = Startds(machines)
         self.preempts = False
 
+    def allow_preemption(self, allowed: bool) -> None:
+        """Victims are chosen for a whole autocluster, so its jobs must then be of one size."""
+        if allowed != self.preempts:
+            self.preempts = allowed
+            self._negotiator.mixes_sizes = not allowed
+            self._queue.report_all_as_changed()
+
     def add_machines(self, machine_type: MachineType, count: int) -> None:
-        known = set(self._machines.references)
+        known = self._machines.policy
         occupied = [claim.slot for claim in self._claims.values()]
         added = self._machines.add(machine_type, count, occupied)
         now = self._queue.now()
         for machine in added:
             self.startds.add(machine, now)
-        if self._machines.references != known or self._claims:
+        if self._machines.policy != known or self._claims:
             self._queue.report_all_as_changed()
 
     def change_machines(self, name: str, change: Callable[[Startd], None]) -> list[Startd]:
@@ -73,7 +80,10 @@ class Dispatcher:
     def why_idle(self, job_id: JobId) -> str | None:
         with self._queue.reading():
             self._follow_queue()
-            return self._negotiator.why_idle(job_id, self._queue.now())
+            job = self._queue.get(job_id)
+            if job is None:
+                return None
+            return self._negotiator.why_idle(job, self._queue.now())
 
     def advance(self, seconds: float) -> None:
         with self._queue.writing():

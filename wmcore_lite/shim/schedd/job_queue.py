@@ -12,6 +12,7 @@ import htcondor2
 from wmcore_lite.shim.common.records import Cluster, Job, JobId
 from wmcore_lite.shim.schedd import event_log
 from wmcore_lite.shim.schedd.database import Database, Header
+from wmcore_lite.shim.schedd.queue_index import QueueIndex
 
 _NOTHING_READ = -1
 
@@ -27,6 +28,7 @@ class JobQueue:
         self.clusters: dict[int, Cluster] = {}
         self.factories: dict[int, Cluster] = {}
         self.size = 0
+        self.index = QueueIndex()
         self._cluster_at_edit_error: int | None = None
         self.wall_clock = wall_clock
         self._lock = threading.RLock()
@@ -118,6 +120,7 @@ class JobQueue:
         self.clusters = {}
         self.factories = {}
         self.size = 0
+        self.index = QueueIndex()
         self._unsaved_jobs = {}
         self._unsaved_clusters = {}
 
@@ -148,11 +151,13 @@ class JobQueue:
         if job.proc not in job.cluster.jobs:
             self.size += 1
         job.cluster.jobs[job.proc] = job
+        self.index.put(job)
         self._changes.add(job.id)
 
     def _drop(self, job: Job) -> None:
         del job.cluster.jobs[job.proc]
         self.size -= 1
+        self.index.drop(job)
         self._changes.add(job.id)
 
     def get(self, job_id: JobId) -> Job | None:

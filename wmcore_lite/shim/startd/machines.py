@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from wmcore_lite.shim.common import ads, identity
 from wmcore_lite.shim.common.ads import Attributes
@@ -23,6 +23,7 @@ _POLICY = ads.from_expressions(
         "SlotWeight": "Cpus",
     }
 )
+_LIMITS = {_POLICY["requirements"], _POLICY["withinresourcelimits"]}
 _STOCK = {
     "MyType": "Machine",
     "TargetType": "Job",
@@ -164,6 +165,25 @@ class Machine:
         self._ad_is_current = False
 
 
+class Policy(NamedTuple):
+    """What the expressions of a pool's machines ask about a job."""
+
+    # The attribute names that they may look up in a job.
+    references: tuple[str, ...] = ()
+    # The same, leaving out the stock limits on resources and the stock SlotWeight.
+    other_references: tuple[str, ...] = ()
+    has_stock_limits: bool = True
+
+    def including(self, machine_type: MachineType) -> "Policy":
+        lines = set(machine_type.attributes.values())
+        others = lines - _LIMITS - {_POLICY["slotweight"]}
+        return Policy(
+            tuple(sorted(ads.all_references(lines).union(self.references))),
+            tuple(sorted(ads.all_references(others).union(self.other_references))),
+            self.has_stock_limits and lines.issuperset(_LIMITS),
+        )
+
+
 class Machines:
     """All the pool's machines, and which of them could take another job."""
 
@@ -171,14 +191,13 @@ class Machines:
         self.by_name: dict[str, Machine] = {}
         self.open: dict[str, Machine] = {}
         self.per_site: dict[str, int] = {}
-        # The attribute names that machines' own expressions may look up in a job.
-        self.references: set[str] = set()
+        self.policy = Policy()
         # Grows whenever a machine gains resources. Until then, jobs that found no room will find none.
         self.generation = 0
         self.running = 0
 
     def add(self, machine_type: MachineType, count: int, occupied: Sequence[DynamicSlot]) -> list[Machine]:
-        self.references.update(ads.all_references(machine_type.attributes.values()))
+        self.policy = self.policy.including(machine_type)
         first = self.per_site.get(machine_type.site, 0) + 1
         self.per_site[machine_type.site] = first + count - 1
         names = [f"node{number}.{machine_type.site}.{identity.DOMAIN}" for number in range(first, first + count)]
@@ -190,6 +209,10 @@ class Machines:
         for machine in added.values():
             self._next_generation(machine)
         return list(added.values())
+
+    def gained_since(self, generation: int) -> list[Machine]:
+        """The open machines that have had resources returned to them since then."""
+        return [machine for machine in self.open.values() if machine.generation > generation]
 
     def set_accepting(self, machine: Machine, accepting: bool) -> None:
         if machine.accepting != accepting:

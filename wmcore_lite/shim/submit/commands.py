@@ -1,14 +1,15 @@
 """Submit commands translated to job attributes, one family of commands to a function."""
 
 import fnmatch
+import functools
 import math
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from wmcore_lite.shim.common import ads, identity, quoting
-from wmcore_lite.shim.common.ads import literal
+from wmcore_lite.shim.common.ads import Attributes, literal
 from wmcore_lite.shim.common.errors import NotSimulatedError, bad_description
 
 # Lower-case command -> its expanded value. An empty value counts as absent, and is left out.
@@ -62,18 +63,6 @@ _GPU_LIMITS = {
 }
 
 
-def translate(commands: Commands, cwd: Path) -> Translation:
-    yield from _scheduling(commands)
-    yield from _retries(commands)
-    yield from _resources(commands)
-    yield from _gpus(commands)
-    yield from _program(commands, cwd)
-    yield from _arguments(commands)
-    yield from _environment(commands)
-    yield from _transfer(commands)
-    yield from _credentials(commands, cwd)
-
-
 def expression(name: str, text: str, error_suffix: str = "") -> str:
     parsed = ads.parse(text)
     if parsed is None:
@@ -112,7 +101,7 @@ def _absolute(path: str, base: str) -> str:
     return f"{base}/{path}"
 
 
-def _scheduling(commands: Commands) -> Translation:
+def _scheduling(commands: Commands, _cwd: Path) -> Translation:
     universe = commands.get("universe", "vanilla").lower()
     if universe in _OTHER_UNIVERSES:
         raise NotSimulatedError(f"The {universe} universe")
@@ -131,7 +120,7 @@ def _scheduling(commands: Commands) -> Translation:
             yield name, expression(name, commands[key])
 
 
-def _retries(commands: Commands) -> Translation:
+def _retries(commands: Commands, _cwd: Path) -> Translation:
     if commands.keys().isdisjoint(("max_retries", "retry_until", "success_exit_code")):
         return
     yield "JobMaxRetries", str(integer(commands, "max_retries", _DEFAULT_RETRIES))
@@ -162,7 +151,7 @@ def _operand_of_or(clause: str) -> str:
     return clause
 
 
-def _resources(commands: Commands) -> Translation:
+def _resources(commands: Commands, _cwd: Path) -> Translation:
     for key, name, unit in (("request_memory", "RequestMemory", _MIB), ("request_disk", "RequestDisk", _KIB)):
         if key in commands:
             yield name, _size(name, commands[key], unit)
@@ -181,7 +170,7 @@ def _size(name: str, text: str, unit: int) -> str:
     return str(math.ceil(float(amount) * given_unit / unit))
 
 
-def _gpus(commands: Commands) -> Translation:
+def _gpus(commands: Commands, _cwd: Path) -> Translation:
     if "request_gpus" not in commands:
         return
     clauses = []
@@ -229,7 +218,7 @@ def _program(commands: Commands, cwd: Path) -> Translation:
     yield "TransferIn", literal(commands.get("input", NO_FILE) != NO_FILE)
 
 
-def _arguments(commands: Commands) -> Translation:
+def _arguments(commands: Commands, _cwd: Path) -> Translation:
     text = commands.get("arguments")
     if not text:
         return
@@ -243,7 +232,7 @@ def _arguments(commands: Commands) -> Translation:
         raise bad_description(f"{error}\nThe full arguments you specified were: {text}") from None
 
 
-def _environment(commands: Commands) -> Translation:
+def _environment(commands: Commands, _cwd: Path) -> Translation:
     text = commands.get("environment", "")
     if not text and "getenv" not in commands:
         return
@@ -268,7 +257,7 @@ def _getenv(getenv: str) -> dict[str, str]:
     return {name: os.environ[name] for pattern in patterns for name in fnmatch.filter(os.environ, pattern)}
 
 
-def _transfer(commands: Commands) -> Translation:
+def _transfer(commands: Commands, _cwd: Path) -> Translation:
     should = commands.get("should_transfer_files", "IF_NEEDED").upper()
     when = commands.get("when_to_transfer_output", "ON_EXIT").upper()
     if should not in ("YES", "NO", "IF_NEEDED"):
@@ -296,3 +285,52 @@ def _credentials(commands: Commands, cwd: Path) -> Translation:
         user = commands.get("accounting_group_user", identity.owner())
         yield "AcctGroupUser", literal(user)
         yield "AccountingGroup", literal(".".join(filter(None, (commands.get("accounting_group"), user))))
+
+
+Family = Callable[[Commands, Path], Translation]
+
+# Each family, and patterns for the commands that it is given.
+_FAMILIES: dict[Family, tuple[str, ...]] = {
+    _scheduling: ("universe", "priority", "notification", *_STRINGS, *_EXPRESSIONS),
+    _retries: ("max_retries", "retry_until", "success_exit_code", "on_exit_remove", "on_exit_hold"),
+    _resources: ("request_*",),
+    _gpus: ("request_gpus", "require_gpus", *_GPU_LIMITS),
+    _program: (
+        *("executable", "transfer_executable", "initialdir"),
+        *("log", "log_xml", "dagman_log", "input", "output", "error"),
+    ),
+    _arguments: ("arguments",),
+    _environment: ("environment", "getenv"),
+    _transfer: ("should_transfer_files", "when_to_transfer_output", "transfer_input_files", "transfer_output_files"),
+    _credentials: ("x509userproxy", "initialdir", "use_oauth_services", "accounting_group", "accounting_group_user"),
+}
+
+
+@functools.lru_cache(maxsize=1024)
+def _families_of(key: str) -> list[Family]:
+    return [family for family, patterns in _FAMILIES.items() if any(fnmatch.fnmatch(key, each) for each in patterns)]
+
+
+class Translator:
+    """The commands of a cluster's jobs, one job after another. A family is translated again only if it has changed."""
+
+    def __init__(self, cwd: Path) -> None:
+        self._cwd = cwd
+        self._given: dict[Family, Commands] = {family: {} for family in _FAMILIES}
+        self._translated: dict[Family, Attributes] = {}
+
+    def update(self, key: str, text: str) -> None:
+        for family in _families_of(key):
+            self._translated.pop(family, None)
+            if text:
+                self._given[family][key] = text
+            else:
+                self._given[family].pop(key, None)
+
+    def attributes(self) -> Attributes:
+        attributes: Attributes = {}
+        for family, commands in self._given.items():
+            if family not in self._translated:
+                self._translated[family] = ads.from_expressions(dict(family(commands, self._cwd)))
+            attributes |= self._translated[family]
+        return attributes

@@ -14,6 +14,8 @@ FROM_DESCRIPTION: Any = object()
 
 Item = dict[str, str]
 
+_ENDS_WITH_MACRO = re.compile(r"(?P<prefix>/?)\$\((?P<column>\w+)\)")
+
 
 @dataclasses.dataclass(frozen=True)
 class Submission:
@@ -33,14 +35,40 @@ class Submission:
         columns = list(next(iter(self.items), {}))
         keys = [*macros, *columns]
         varying = [key for key in macros if "$" in macros[key]] + columns
+        copies = _copies_of_columns(macros, columns)
         macros.update(Cluster=str(cluster), ClusterId=str(cluster))
         for proc in range(self.size):
             row, step = divmod(proc, self.jobs_per_item)
+            item = self.items[row]
+            if proc and copies is not None and not _has_macro("\n".join(item.values())):
+                yield {key: prefix + item[column] for key, prefix, column in copies} | item
+                continue
             counters = {"Process": proc, "ProcId": proc, "Step": step, "Row": row, "ItemIndex": row}
-            for name, value in (counters | self.items[row]).items():
+            for name, value in (counters | item).items():
                 macros[name] = str(value)
             yield {key: _expand(macros, key) for key in keys}
             keys = varying
+
+
+def _copies_of_columns(macros: Any, columns: list[str]) -> list[tuple[str, str, str]] | None:
+    """Each command that varies, as (key, prefix, column). None unless all are that simple, and so need no engine."""
+    names = [name.lower() for name in (*macros, *columns)]
+    if len(set(names)) < len(names):
+        return None
+    copies = []
+    for key, text in macros.items():
+        if not _has_macro(text):
+            continue
+        copy = _ENDS_WITH_MACRO.fullmatch(text)
+        if not copy or copy["column"] not in columns:
+            return None
+        copies.append((key, copy["prefix"], copy["column"]))
+    return copies
+
+
+def _has_macro(text: str) -> bool:
+    """A `$$(` is left for the match to expand."""
+    return "$" in text.replace("$$(", "")
 
 
 def _expand(macros: Any, key: str) -> str:
@@ -103,6 +131,6 @@ def _item(given: str | Item, columns: list[str]) -> Item:
         if "\n" in given:
             raise ValueError("itemdata strings must not contain newlines")
         given = {columns[0]: given}
-    if any("\n" in value for value in given.values()):
+    if "\n" in "".join(given.values()):
         raise ValueError("itemdata values must not contain newlines")
     return {column: given.get(column, "").strip(" \t") for column in columns}

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import sys
 from pathlib import Path
 
 from wmcore_lite.shim.common import ads, identity
@@ -95,15 +94,16 @@ def refuse_unsimulated(name: str, text: str) -> None:
 
 
 def build(submission: Submission, cluster_id: int, now: float, *, check_files: bool) -> NewCluster:
-    cwd = Path.cwd()
+    translator = translation.Translator(Path.cwd())
     cluster = Cluster(cluster_id, {})
     commands: Commands = {}
     custom: Attributes = {}
     proc_ads: list[Attributes] = []
     for proc, expanded in enumerate(submission.commands(cluster_id)):
-        commands = {key: text for key, text in (commands | _commands(expanded)).items() if text}
-        custom |= _custom_attributes(expanded)
-        job = _attributes(cluster.ad or _DEFAULTS, commands, custom, cwd)
+        new_commands, new_custom = _commands_and_custom(expanded)
+        _update(commands, new_commands, translator)
+        custom |= new_custom
+        job = _attributes(cluster.ad or _DEFAULTS, translator.attributes(), custom, commands.get("requirements", ""))
         status = _IDLE
         if translation.flag(commands, "hold", False):
             status = _HELD
@@ -120,23 +120,37 @@ def build(submission: Submission, cluster_id: int, now: float, *, check_files: b
 
 
 def _not_inherited(job: Attributes, cluster: Cluster) -> Attributes:
-    return {sys.intern(key): sys.intern(line) for key, line in job.items() - cluster.ad.items()}
+    inherited = cluster.ad.get
+    return {key: line for key, line in job.items() if inherited(key) != line}
 
 
-def _is_custom(key: str) -> bool:
-    return key[:3].lower() == "my."
+def _update(commands: Commands, new: Commands, translator: translation.Translator) -> None:
+    for key, text in new.items():
+        if commands.get(key, "") == text:
+            continue
+        translator.update(key, text)
+        if text:
+            commands[key] = text
+        else:
+            del commands[key]
 
 
-def _commands(expanded: dict[str, str]) -> Commands:
-    found = {_ALIASES.get(key.lower(), key.lower()): text for key, text in expanded.items() if not _is_custom(key)}
-    for key in _UNSIMULATED_COMMANDS.intersection(found):
-        if found[key].lower() not in ("", "false"):
+@functools.lru_cache(maxsize=64)
+def _sorted_keys(keys: tuple[str, ...]) -> tuple[dict[str, str], dict[str, str]]:
+    """The keys that are commands, by their usual names; and those that are custom attributes, with their names."""
+    custom = {key: key[3:] for key in keys if key[:3].lower() == "my."}
+    commands = {_ALIASES.get(key.lower(), key.lower()): key for key in keys if key not in custom}
+    return commands, custom
+
+
+def _commands_and_custom(expanded: dict[str, str]) -> tuple[Commands, Attributes]:
+    command_keys, custom_names = _sorted_keys(tuple(expanded))
+    commands = {command: expanded[key] for command, key in command_keys.items()}
+    for key in _UNSIMULATED_COMMANDS.intersection(commands):
+        if commands[key].lower() not in ("", "false"):
             raise NotSimulatedError(f"The submit command {key}")
-    return found
-
-
-def _custom_attributes(expanded: dict[str, str]) -> Attributes:
-    return dict(_custom_attribute(key[3:], text) for key, text in expanded.items() if _is_custom(key))
+    custom = dict([_custom_attribute(name, expanded[key]) for key, name in custom_names.items()])
+    return commands, custom
 
 
 @functools.lru_cache(maxsize=4096)
@@ -148,11 +162,13 @@ def _custom_attribute(name: str, text: str) -> tuple[str, str]:
     return ads.from_expressions({name: parsed}).popitem()
 
 
-def _attributes(inherited: Attributes, commands: Commands, custom: Attributes, cwd: Path) -> Attributes:
+def _attributes(inherited: Attributes, translated: Attributes, custom: Attributes, required: str) -> Attributes:
     """`custom` comes last, since My.X overrides whatever a command gave X."""
-    job = inherited | ads.from_expressions(dict(translation.translate(commands, cwd))) | custom
-    completed = requirements.complete(commands.get("requirements", ""), job)
-    return job | ads.from_expressions({"Requirements": completed}) | custom
+    job = {**inherited, **translated, **custom}
+    completed = requirements.complete(required, job)
+    if "requirements" not in custom:
+        job["requirements"] = f"Requirements = {completed}"
+    return job
 
 
 def _cluster_attributes(job: Attributes, cluster: Cluster, size: int, now: float) -> Attributes:

@@ -46,7 +46,12 @@ def _machine_attributes(given: str) -> frozenset[str]:
 
 def _exceeds(job: Attributes, name: str, least: int) -> bool:
     """Whether a request is above a number, or is an expression and so may be."""
-    text = ads.text_of(job.get(name, ""))
+    return _defines_more(job.get(name, ""), least)
+
+
+@functools.lru_cache(maxsize=256)
+def _defines_more(definition: str, least: int) -> bool:
+    text = ads.text_of(definition)
     return text not in ("", "false") and (not _is_number(text) or float(text) > least)
 
 
@@ -76,12 +81,19 @@ def _resources(mentioned: frozenset[str], job: Attributes) -> Iterator[str]:
             yield "(TARGET.GPUs >= RequestGPUs)"
 
 
+@functools.lru_cache(maxsize=64)
+def _custom_requests(keys: tuple[str, ...]) -> list[str]:
+    return sorted(key for key in keys if key.startswith("request") and key not in _STANDARD_REQUESTS)
+
+
 def _custom_resources(mentioned: frozenset[str], job: Attributes) -> Iterator[str]:
-    for key in sorted(key for key in job if key.startswith("request") and key not in _STANDARD_REQUESTS):
+    for key in _custom_requests(tuple(job)):
+        if not _exceeds(job, key, 0):
+            continue
         name = ads.name_of(job[key])
         resource = name[len("Request") :]
         is_resource = len(resource) > 1 and resource[0] != "_" and not ads.text_of(job[key]).startswith('"')
-        if is_resource and resource.lower() not in mentioned and _exceeds(job, key, 0):
+        if is_resource and resource.lower() not in mentioned:
             yield f"(TARGET.{resource} >= {name})"
 
 
