@@ -1,7 +1,7 @@
 """The contract between the core and a scheduler."""
 
 import abc
-from collections.abc import Collection, Iterable, Mapping, MutableMapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, MutableMapping, Sequence
 from enum import StrEnum
 from pathlib import Path
 from typing import Any, ClassVar
@@ -202,6 +202,10 @@ class Obstacle(msgspec.Struct, frozen=True):
     option: str | None = None
 
 
+# It is given job ids by token, and returns those of the tokens whose jobs have been purged.
+Purged = Callable[[Mapping[str, int]], Collection[str]]
+
+
 class NoOptions(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The options of a plugin that has no config keys."""
 
@@ -339,6 +343,12 @@ class Plugin(abc.ABC):
     def read_site_lists(self) -> Mapping[str, tuple[str, ...]]:
         """For a plugin that adopts: by batch id, the sites that each queued job may start at, in order of name."""
         return {}
+
+    def trim(self, purged: Purged, confirmed_before: float) -> None:  # noqa: B027
+        """For `wmlite purge`: delete the records that it keeps of purged jobs. It is called without the backend's lock.
+
+        Only a restored backup can have an unconfirmed attempt that is older than `confirmed_before`.
+        """
 
     def close(self) -> None:  # noqa: B027
         """Release what the plugin holds. Its jobs go on."""

@@ -17,7 +17,7 @@ from wmcore_lite.shim.common.errors import NotSimulatedError
 from wmcore_lite.shim.common.records import Outcome
 from wmcore_lite.shim.negotiator.auto_machines import AutoMachines
 from wmcore_lite.shim.negotiator.matchmaker import Negotiator
-from wmcore_lite.shim.schedd import actions
+from wmcore_lite.shim.schedd import actions, trimming
 from wmcore_lite.shim.schedd.admission import Admission
 from wmcore_lite.shim.schedd.dispatcher import Dispatcher
 from wmcore_lite.shim.schedd.job_queue import JobQueue
@@ -248,6 +248,18 @@ class Pool:
         """As when the history file rotates away."""
         with self._queue.writing():
             self._queue.clear_history()
+
+    def trim_history(self, choose: trimming.Chooser, submitted_before: float) -> None:
+        """Delete the records that `choose` picks, and the clusters that are left with none.
+
+        `trimmed_before` then covers their submissions, but moves no further than `submitted_before`.
+        """
+        trimming.trim(self._queue, choose, submitted_before)
+
+    def trimmed_before(self) -> float:
+        """A job that was submitted before this time may have been trimmed from the history."""
+        with self._queue.stored(write=False) as database:
+            return database.trimmed_before()
 
 
 def _negotiator(machines: Machines, *, execute: bool, auto_machines: bool, seed: int) -> Negotiator:

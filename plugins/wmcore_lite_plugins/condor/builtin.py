@@ -9,9 +9,21 @@ from typing import Annotated, Any, ClassVar
 import msgspec
 
 from wmcore_lite.clock import Clock
-from wmcore_lite.plugin import Attempt, Obstacle, Receipt, Submission, TrackRequest, TrackResult
+from wmcore_lite.plugin import (
+    Attempt,
+    Observation,
+    Obstacle,
+    Purged,
+    Receipt,
+    Status,
+    Submission,
+    TrackRequest,
+    TrackResult,
+)
 from wmcore_lite.shim import Pool
 from wmcore_lite.shim.clock import PoolClock
+from wmcore_lite.shim.common.records import Job
+from wmcore_lite_plugins.condor import ads
 from wmcore_lite_plugins.condor.base import CondorPlugin, ScheddLimits
 from wmcore_lite_plugins.condor.matching import BUSY
 from wmcore_lite_plugins.condor.schedd import translated
@@ -124,6 +136,24 @@ class BuiltinPlugin(CondorPlugin):
         self._let_jobs_move()
         return super().track(request)
 
+    def find(self, attempts: Sequence[Attempt]) -> Iterable[Observation]:
+        """A restored backup may ask for an attempt whose record has been trimmed since, and must not send it again."""
+        observations = list(super().find(attempts))
+        with translated("reading the history"):
+            trimmed_before = self.pool.trimmed_before()
+        too_old = {each.token for each in attempts if each.batch_id is None and each.created_at < trimmed_before}
+        for seen in observations:
+            if seen.status is Status.ABSENT and seen.token in too_old:
+                yield Observation(token=seen.token, status=Status.UNKNOWN)
+            else:
+                yield seen
+
+    def trim(self, purged: Purged, confirmed_before: float) -> None:
+        if not self.context.folder.exists():
+            return
+        with translated("trimming the built-in schedd"):
+            self.pool.trim_history(functools.partial(_of_purged_jobs, purged), confirmed_before)
+
     def explain(self, attempts: Sequence[Attempt]) -> Mapping[str, Obstacle]:
         """Machines that are made to a job's measure have no ads, so the pool says which jobs to look into."""
         unmatched = self.pool.unmatched()
@@ -139,6 +169,15 @@ class BuiltinPlugin(CondorPlugin):
     def close(self) -> None:
         if "pool" in vars(self):
             self.pool.close()
+
+
+def _of_purged_jobs(purged: Purged, records: Sequence[Job]) -> list[Job]:
+    by_token = {record.value(ads.TOKEN): record for record in records}
+    by_token.pop(None, None)
+    job_ids = {token: record.value("WMAgent_JobID") for token, record in by_token.items()}
+    if not job_ids:
+        return []
+    return [by_token[token] for token in purged(job_ids)]
 
 
 def _gpu_properties(gpu: Gpu) -> dict[str, Any]:

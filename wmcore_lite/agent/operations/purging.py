@@ -1,15 +1,20 @@
 """Forgets old finished jobs."""
 
+import functools
+import logging
 import os
 import shutil
 import stat
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from wmcore_lite.agent.core import Agent
 from wmcore_lite.agent.folders import own_folder
 from wmcore_lite.batches import batches
-from wmcore_lite.errors import DiskError
+from wmcore_lite.errors import DiskError, WmliteError
 from wmcore_lite.jobs.states import ENDED_STATES
+from wmcore_lite.store import Store
+
+log = logging.getLogger(__name__)
 
 # Few enough that the poller is never kept waiting.
 BATCH = 5000
@@ -37,6 +42,10 @@ def purge(agent: Agent, older_than: float, workflow: str | None, *, files: bool,
             _delete_folders(agent, old)
     if count:
         store.upkeep.drop_unused_values()
+    # Also when no job was purged, to finish what an earlier purge could not.
+    if not agent.other_owner():
+        for name in agent.config.backends:
+            _trim_backend(agent, name)
     return count
 
 
@@ -45,6 +54,23 @@ def _forget(agent: Agent, cutoff: float, among: Sequence[int]) -> list[int]:
         old = agent.store.upkeep.ended_before(cutoff, among)
         agent.store.upkeep.purge(old)
     return old
+
+
+def _trim_backend(agent: Agent, name: str) -> None:
+    now = agent.clock.now()
+    unconfirmed = agent.store.live.in_doubt(name)
+    confirmed_before = min([now, *(attempt.created_at for attempt in unconfirmed)])
+    try:
+        agent.backend(name).plugin.trim(functools.partial(_purged_tokens, agent.store), confirmed_before)
+    except WmliteError as error:
+        log.warning("%s keeps its records of purged jobs until the next purge: %s", name, error)
+
+
+def _purged_tokens(store: Store, job_ids: Mapping[str, int]) -> set[str]:
+    """The records of another copy's attempts stay, since they keep this one from running the same jobs."""
+    stored = set(store.reports.job_ids(ids=set(job_ids.values())))
+    gone = {token for token, job_id in job_ids.items() if token.startswith(store.id) and job_id not in stored}
+    return gone.difference(store.tokens.never_issued(gone))
 
 
 def _delete_folders(agent: Agent, job_ids: Sequence[int]) -> None:

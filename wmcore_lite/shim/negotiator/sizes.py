@@ -1,7 +1,7 @@
 """The memory and disk that a job asks for, where plain numbers can decide whether it fits.
 
-A production queue has nearly as many sizes as jobs. If only the stock limits look at a job's size, the rest of its ad is
-matched once for all sizes. Whatever this module cannot prove is left to the ClassAd engine.
+A production queue has nearly as many sizes as jobs. If only the stock limits look at a job's size, the rest of its ad
+is matched once for all sizes. Whatever this module cannot prove is left to the ClassAd engine.
 """
 
 import functools

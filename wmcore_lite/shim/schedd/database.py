@@ -7,10 +7,11 @@ catches up by reading only those.
 import contextlib
 import dataclasses
 import fcntl
+import functools
 import json
 import os
 import sqlite3
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from pathlib import Path
 
 import htcondor2
@@ -22,6 +23,7 @@ from wmcore_lite.shim.common.records import Claim, Cluster, DynamicSlot, Factory
 FILE_NAME = "schedd.sqlite"
 FORMAT = 1
 BUSY_SECONDS = 120
+_PAST_CLUSTERS_KEPT = 256
 
 # The column `shared` holds a cluster ad, and `own` a proc ad.
 _TABLES = (
@@ -38,6 +40,8 @@ _TABLES = (
        proc INTEGER NOT NULL, own TEXT NOT NULL)""",
     "CREATE INDEX history_by_revision ON history (revision)",
 )
+# The first trim makes this table, so that opening an older file writes nothing.
+_TRIMS = "CREATE TABLE IF NOT EXISTS trims (id INTEGER PRIMARY KEY, submitted_before REAL NOT NULL)"
 # The stored JSON key -> the record's field. The keys belong to the format, and stay when a field is renamed.
 _CLAIM_FIELDS = {"plan": "plan", "ends_at": "ends_at", "stopping": "stopping", "remaining": "remaining"}
 _SLOT_FIELDS = {
@@ -65,7 +69,7 @@ class Header:
     revision: int
     clock: float
     last_cluster: int
-    # The revision that last emptied the history, and with it the record of which jobs have left.
+    # Up to this revision, the history may no longer tell which jobs have left.
     history_cleared: int
 
 
@@ -74,6 +78,8 @@ class Database:
 
     def __init__(self, folder: Path | None, *, executes: bool, clock: float) -> None:
         self._path = folder / FILE_NAME if folder else ":memory:"
+        # A cluster's ad never changes, and each look at the recent history meets the same few.
+        self._past_cluster = functools.lru_cache(maxsize=_PAST_CLUSTERS_KEPT)(self._read_past_cluster)
         with _creation_lock(folder), self._translated():
             self._sql = sqlite3.connect(self._path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
             with contextlib.ExitStack() as on_failure:
@@ -174,14 +180,51 @@ class Database:
 
     def history(self) -> Generator[Job, None, None]:
         """Newest first, and read only as far as the caller goes."""
-        clusters: dict[int, Cluster] = {}
         query = "SELECT cluster, proc, own FROM history ORDER BY position DESC"
         with contextlib.closing(self._sql.execute(query)) as rows:
             for cluster, proc, proc_ad in rows:
-                if cluster not in clusters:
-                    (cluster_ad,) = self._sql.execute("SELECT shared FROM clusters WHERE id = ?", (cluster,)).fetchone()
-                    clusters[cluster] = Cluster(cluster, _load_ad(cluster_ad))
-                yield Job(clusters[cluster], proc, _load_ad(proc_ad))
+                yield Job(self._past_cluster(cluster), proc, _load_ad(proc_ad))
+
+    def history_after(self, position: int, count: int) -> dict[Job, int]:
+        """The next records, each with its position."""
+        rows = self._sql.execute(
+            "SELECT position, cluster, proc, own FROM history WHERE position > ? ORDER BY position LIMIT ?",
+            (position, count),
+        )
+        return {Job(self._past_cluster(cluster), proc, _load_ad(proc_ad)): at for at, cluster, proc, proc_ad in rows}
+
+    def _read_past_cluster(self, cluster: int) -> Cluster:
+        (cluster_ad,) = self._sql.execute("SELECT shared FROM clusters WHERE id = ?", (cluster,)).fetchone()
+        return Cluster(cluster, _load_ad(cluster_ad))
+
+    def delete_history(self, positions: Mapping[Job, int]) -> None:
+        # The job's id is checked too, since SQLite gives out the position of a deleted last row again.
+        rows = [(position, *job.id) for job, position in positions.items()]
+        self._delete_departures("history", "position = ? AND cluster = ? AND proc = ?", rows)
+
+    def unused_clusters(self) -> list[int]:
+        rows = self._sql.execute("SELECT id FROM clusters WHERE finished AND id NOT IN (SELECT cluster FROM history)")
+        return [cluster for (cluster,) in rows]
+
+    def delete_clusters(self, clusters: Iterable[int]) -> None:
+        self._delete_departures("clusters", "id = ?", [(cluster,) for cluster in clusters])
+
+    def _delete_departures(self, table: str, condition: str, rows: list[tuple[int, ...]]) -> None:
+        """A process that has yet to read one of these rows must read the whole queue again."""
+        revision = f"coalesce((SELECT revision FROM {table} WHERE {condition}), 0)"
+        self._sql.executemany(f"UPDATE pool SET history_cleared = max(history_cleared, {revision})", rows)
+        self._sql.executemany(f"DELETE FROM {table} WHERE {condition}", rows)
+
+    def note_trimmed(self, submitted_before: float) -> None:
+        latest = max(submitted_before, self.trimmed_before())
+        self._sql.execute(_TRIMS)
+        self._sql.execute("INSERT OR REPLACE INTO trims VALUES (1, ?)", (latest,))
+
+    def trimmed_before(self) -> float:
+        if not self._sql.execute("SELECT 1 FROM sqlite_master WHERE name = 'trims'").fetchone():
+            return 0
+        (moment,) = self._sql.execute("SELECT submitted_before FROM trims").fetchone()
+        return float(moment)
 
     def clear_history(self) -> None:
         self._sql.execute("DELETE FROM history")

@@ -20,7 +20,7 @@ _NOTHING_READ = -1
 class JobQueue:
     """The clusters and jobs of one schedd, and the pool's clock.
 
-    Everything but `now` and `close` belongs inside `reading()` or `writing()`.
+    Everything but `now`, `stored` and `close` belongs inside `reading()` or `writing()`.
     """
 
     def __init__(self, folder: Path | None, *, wall_clock: bool) -> None:
@@ -79,6 +79,12 @@ class JobQueue:
             if self._unsaved_jobs or self._unsaved_clusters or self._header != before:
                 self._header.revision = self._next_revision
                 self._save()
+
+    @contextlib.contextmanager
+    def stored(self, *, write: bool) -> Iterator[Database]:
+        """A transaction on the history alone. It reads no live job, however many there are."""
+        with self._lock, self.database.transaction(write=write):
+            yield self.database
 
     @contextlib.contextmanager
     def _transaction(self, *, write: bool) -> Iterator[None]:
