@@ -4,6 +4,7 @@ The records are the schedd's history, which tells most, and the agent's event lo
 """
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -15,7 +16,7 @@ from wmcore_lite.plugin import Attempt, LiveAttempts, Observation, Status, Track
 from wmcore_lite_plugins.condor import adopting, ads, constraints
 from wmcore_lite_plugins.condor.event_log import EventLog, News, Search
 from wmcore_lite_plugins.condor.factories import Factories
-from wmcore_lite_plugins.condor.schedd import Ad, ScheddClient
+from wmcore_lite_plugins.condor.schedd import ScheddClient
 
 # A change is stamped a moment before it is committed, so each look goes back this far before the last.
 OVERLAP_SECONDS = 5
@@ -206,11 +207,13 @@ class JobFinder:
         return len(self._client.history("true", ["ProcId"], match=unrotated_records) or ()) < unrotated_records
 
     def _queue(self, constraint: str = "true") -> Seen:
-        return _observed(self._client.query(f"{constraint} && {self._ours}", ads.PROJECTION), in_queue=True)
+        # A callback lets a schedd drop each ad as soon as it has been read.
+        observe = functools.partial(ads.observe, in_queue=True)
+        return _by_token(self._client.query(f"{constraint} && {self._ours}", ads.PROJECTION, callback=observe))
 
     def _history(self, constraint: str = "true", **options: str) -> Seen:
         found = self._client.history(f"{constraint} && {self._ours}", ads.PROJECTION, **options)
-        return _observed(reversed(found or ()), in_queue=False)
+        return _by_token(ads.observe(ad, in_queue=False) for ad in reversed(found or ()))
 
     def _in_history(self, attempts: Sequence[Attempt]) -> Seen:
         """The history is only roughly in order of time, so all of it is read."""
@@ -250,5 +253,5 @@ def _by_job_id(attempts: Iterable[Attempt]) -> Iterator[str]:
     return constraints.among("WMAgent_JobID", (attempt.job_id for attempt in attempts))
 
 
-def _observed(found: Iterable[Ad], *, in_queue: bool) -> Seen:
-    return {seen.token: seen for seen in (ads.observe(ad, in_queue=in_queue) for ad in found)}
+def _by_token(observations: Iterable[Observation]) -> Seen:
+    return {seen.token: seen for seen in observations}
