@@ -213,7 +213,7 @@ class JobFinder:
 
     def _history(self, constraint: str = "true", **options: str) -> Seen:
         found = self._client.history(f"{constraint} && {self._ours}", ads.PROJECTION, **options)
-        return _by_token(ads.observe(ad, in_queue=False) for ad in reversed(found or ()))
+        return _by_token(ads.observe(ad, in_queue=False) for ad in reversed(found or []))
 
     def _in_history(self, attempts: Sequence[Attempt]) -> Seen:
         """The history is only roughly in order of time, so all of it is read."""

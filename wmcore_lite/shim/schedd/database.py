@@ -11,7 +11,7 @@ import functools
 import json
 import os
 import sqlite3
-from collections.abc import Generator, Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import htcondor2
@@ -209,7 +209,7 @@ class Database:
     def delete_clusters(self, clusters: Iterable[int]) -> None:
         self._delete_departures("clusters", "id = ?", [(cluster,) for cluster in clusters])
 
-    def _delete_departures(self, table: str, condition: str, rows: list[tuple[int, ...]]) -> None:
+    def _delete_departures(self, table: str, condition: str, rows: Sequence[tuple[int, ...]]) -> None:
         """A process that has yet to read one of these rows must read the whole queue again."""
         revision = f"coalesce((SELECT revision FROM {table} WHERE {condition}), 0)"
         self._sql.executemany(f"UPDATE pool SET history_cleared = max(history_cleared, {revision})", rows)
