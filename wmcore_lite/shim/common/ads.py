@@ -26,6 +26,7 @@ _INTEGER = r"0|-?[1-9][0-9]{0,17}"
 _PLAIN_TEXT = r"[ !#-\[\]-~]*"
 _is_plain_text = re.compile(_PLAIN_TEXT).fullmatch
 _is_simple_literal = re.compile(rf'{_INTEGER}|"{_PLAIN_TEXT}"').fullmatch
+_defines_simple_literal = re.compile(rf'\w+ = (?:{_INTEGER}|"{_PLAIN_TEXT}")').fullmatch
 _STRING = r'"(?:[^"\\]|\\.)*"'
 _STRING_OR_TIME = re.compile(rf"({_STRING})|\btime\(\)", re.IGNORECASE)
 # The engine does not list these among an expression's references.
@@ -138,9 +139,9 @@ def scoped_references(text: str) -> set[str]:
 
 @functools.lru_cache(maxsize=8192)
 def _references_of_line(line: str | None) -> tuple[str, ...]:
-    if line is None:
+    if line is None or _defines_simple_literal(line):
         return ()
-    return references(text_of(line))
+    return _references(text_of(line))
 
 
 class _Walk(NamedTuple):

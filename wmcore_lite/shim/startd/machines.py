@@ -146,7 +146,7 @@ class Machine:
         return self._ad
 
     def free_slot_number(self) -> int:
-        return next(number for number in itertools.count(1) if number not in self._slot_numbers)
+        return next(itertools.filterfalse(self._slot_numbers.__contains__, itertools.count(1)))
 
     def take(self, slot: DynamicSlot) -> None:
         self._adjust(slot, -1)
