@@ -41,7 +41,7 @@ def test_no_job_passes_a_round_limit(units, below, fraction):
 
 def test_jobs_within_one_percent_make_one_request(idle):
     idle.configure(ROUNDING)
-    idle.submit(*nearly_alike(50))
+    idle.submit(*(idle.job(job["id"]) | job for job in nearly_alike(50)))
     assert set(idle.queue(REQUEST).values()) == {"8000 510 5500000"}
 
 

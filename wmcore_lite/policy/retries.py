@@ -101,14 +101,14 @@ def _grown(profile: Profile, size: Size, limit: Limit | None, config: Config) ->
     had, own = size
     if limit is Limit.MEMORY:
         rounded = round_up_memory(own.memory_mb, config.submit.round_up)
-        memory = min(_more(had.memory_mb, own.memory_mb, rounded, options.memory_factor), options.max_memory)
+        more = _more(had.memory_mb, own.memory_mb, rounded, options.memory_factor)
+        memory = min(more, options.max_memory)
         if memory > had.memory_mb:
             return replace(profile, least_memory_mb=memory), f", with {memory:,} MB"
     if limit is Limit.WALL_TIME:
         rounded = round_up_minutes(own.wall_minutes, config.submit.round_up)
-        minutes = min(
-            _more(had.wall_minutes, own.wall_minutes, rounded, options.time_factor), options.max_wall_time // 60
-        )
+        more = _more(had.wall_minutes, own.wall_minutes, rounded, options.time_factor)
+        minutes = min(more, options.max_wall_time // 60)
         if minutes > had.wall_minutes:
             return replace(profile, least_wall_minutes=minutes), f", with {minutes:,} minutes"
     return None, ""

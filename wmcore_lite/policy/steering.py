@@ -88,11 +88,9 @@ class Steering:
         return None
 
     def _size_limit(self, site: Site) -> SizeLimit:
-        capabilities = self._capabilities.get(self._backend_of(site.name) or "", BackendCapabilities())
+        judged_at = self._capabilities.get(self._backend_of(site.name) or "", BackendCapabilities()).judged_at
         limits = site.limits
-        return SizeLimit(
-            limits.max_cores or 0, limits.max_memory or 0, limits.max_wall_time or 0, capabilities.judged_at
-        )
+        return SizeLimit(limits.max_cores or 0, limits.max_memory or 0, limits.max_wall_time or 0, judged_at)
 
     def sites_to_count_against(self, sites: Sites, others: Collection[str]) -> tuple[str, ...] | None:
         """The sites whose slots a job may take. A job with no list may take those of any site that is known here.

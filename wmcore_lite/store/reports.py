@@ -131,8 +131,8 @@ class Reports:
     def latest_requests(self, most: int) -> list[Request]:
         """Of the jobs that are still pending, among so many that were sent last."""
         rows = self._db.rows(
-            """SELECT backend, resources,
-                   CASE WHEN json_valid(job_dict) THEN cast(json_extract(job_dict, '$.estimatedDiskUsage') AS INTEGER) END
+            """SELECT backend, resources, CASE WHEN json_valid(job_dict)
+                   THEN cast(json_extract(job_dict, '$.estimatedDiskUsage') AS INTEGER) END
                FROM (SELECT * FROM attempts ORDER BY id DESC LIMIT :most) CROSS JOIN specs USING (job)
                WHERE status = 'pending' AND ended_at IS NULL""",
             most=most,
