@@ -269,7 +269,7 @@ class Steering:
             rules=self.rulebook.resource_rules(task.name),
             edit=None if edit == _UNEDITED else edit,
             least=least,
-            round_up=self.config.submit.round_up,
+            round_up=float(self.config.submit.round_up),  # 0 and 0.0 would give two digests.
             limits=limits,
         )
 

@@ -8,6 +8,8 @@ import pytest
 
 from tests.desk import CERN, DESY, FNAL, HOUR, Desk
 from wmcore_lite.plugin import Declined
+from wmcore_lite.policy import sizing
+from wmcore_lite.store.groups import Groups
 from wmcore_lite_plugins.condor.base import CondorPlugin
 
 SITES = [f"T2_{letter * 2}_{letter * 6}" for letter in "ABCDE"]
@@ -169,6 +171,25 @@ def test_why_gives_jobs_that_are_too_long_one_answer_whose_remedy_works(bare, re
     bare.wmlite(*answer["remedy"].split()[1:])
     bare.cycle()
     assert bare.count("pending") == 29
+
+
+@pytest.mark.parametrize("rounding", ["", "round_up = 0", "round_up = 1"])
+def test_a_drain_reads_only_the_queued_jobs_that_it_changes(bare, monkeypatch, rounding):
+    bare.configure(f"[submit]\n{rounding}")
+    bare.submit({"id": 1, "possibleSites": [FNAL, CERN]}, {"id": 2, "possibleSites": [DESY]})
+    read = set()
+    members = Groups.members
+
+    def noting(groups, group):
+        found = members(groups, group)
+        read.update(member.attempt.job_id for member in found)
+        return found
+
+    monkeypatch.setattr(Groups, "members", noting)
+    (bare.state / "config.toml").unlink()  # So that it goes by the stored config.
+    sizing._digest.cache_clear()  # As in a new process.
+    bare.wmlite("site", "drain", FNAL)
+    assert read == {1}
 
 
 def test_an_edit_changes_only_the_jobs_that_it_gives_other_resources(bare, monkeypatch):
