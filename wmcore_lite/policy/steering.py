@@ -1,111 +1,41 @@
 """What is wanted of a job now. One answer serves submitting, editing and reports."""
 
-import functools
-import itertools
-from collections.abc import Collection
-
 from msgspec.structs import replace
 
-from wmcore_lite.config.schema import DEFAULT_BACKEND, Config, TaskTypeOptions
+from wmcore_lite.config.schema import Config, TaskTypeOptions
 from wmcore_lite.jobs import task_types
 from wmcore_lite.parameters.priority import effective_priority
-from wmcore_lite.parameters.resources import Estimates, Resources, Shape
+from wmcore_lite.parameters.resources import Estimates, Shape
 from wmcore_lite.parameters.settings import Placement, Settings, Sites
 from wmcore_lite.parameters.transforms import Step, steps_of
 from wmcore_lite.policy.controls import BackendCapabilities, Controls, WorkflowControl, WorkflowKill
 from wmcore_lite.policy.priority_levels import level_of
 from wmcore_lite.policy.profile import Profile, Task
-from wmcore_lite.policy.rules import Overrides, Rulebook
-from wmcore_lite.policy.sites import Block, Cause, Site, block_at, block_by_size, sites_in_force
+from wmcore_lite.policy.site_steering import UNEDITED, SiteSteering, remembered
+from wmcore_lite.policy.sites import Block
 from wmcore_lite.policy.size_limits import SizeLimit
 from wmcore_lite.policy.sizing import Sizing
 
-# In the list of a job that has none, and whose task is held everywhere.
-ANY_OTHER_SITE = "any site"
-
-_MOST_REMEMBERED = 30_000
 _UNCONTROLLED = WorkflowControl()
-_UNEDITED = Overrides()
 
 
-class Steering:
+class Steering(SiteSteering):
     """The sites, priority and resources that jobs should have, by the config and one version of the controls.
 
     It is a pure function of those two, and remembers its answers.
     """
 
     def __init__(self, config: Config, controls: Controls) -> None:
-        self.config = config
-        self.controls = controls
-        self.sites = sites_in_force(config, controls)
-        self.rulebook = Rulebook(controls.document)
-        self._edits = {(edit.workflow, edit.task): edit.overrides for edit in controls.edits.values()}
-        backends = list(config.backends) or [DEFAULT_BACKEND]
-        self._first_backend = backends[0]  # It takes the jobs that have no site list.
-        self._capabilities = {name: controls.capabilities.get(name, BackendCapabilities()) for name in backends}
-        self._transforms = {name: steps_of(config.backends.get(name, {}).get("transform", {})) for name in backends}
-        self._serves_any_site = all(each.sites is None for each in self._capabilities.values())
-        self.auto_drains = {name: drain for name, drain in controls.auto_drains.items() if drain.active}
-        self._size_limits = {name: self._size_limit(site) for name, site in self.sites.items() if site.limits_size}
-        self._limits_slots = any(site.has_slots for site in self.sites.values())
-        remembered = functools.lru_cache(_MOST_REMEMBERED)
-        self.backend_of = remembered(self._backend_of)
+        super().__init__(config, controls)
+        self._transforms = {name: steps_of(table.get("transform", {})) for name, table in config.backends.items()}
         self.priority = remembered(self._priority)
-        self.edit_of = remembered(self._edit_of)
         self.sizing = remembered(self._sizing)
         self._shared_sizing = remembered(self._sizing_from)
         self._cached_placement = remembered(self._placement)
         self._cached_blocks = remembered(self._blocks)
-        self._cached_closed_sites = remembered(self._closed_sites)
 
     def steers_like(self, other: "Steering") -> bool:
         return replace(self.controls, version=0) == replace(other.controls, version=0)
-
-    # Sites and backends.
-
-    def site(self, name: str) -> Site:
-        return self.sites.get(name) or Site(name)
-
-    def named_sites(self) -> set[str]:
-        """All that the config, the backends and the controls speak of."""
-        names = set(self.sites)
-        for capabilities in self._capabilities.values():
-            names.update(capabilities.sites or ())
-        for tasks in self.rulebook.rules.modifications.values():
-            for modification in tasks.values():
-                names.update(modification.replacement or (), modification.overflow)
-        for edit in self._edits.values():
-            names.update(edit.sites or ())
-        return names
-
-    def _backend_of(self, site: str) -> str | None:
-        """The one that the config names, or else the first that has such a site."""
-        named = self.sites[site].options.backend if site in self.sites else None
-        for name, capabilities in self._capabilities.items():
-            has_site = capabilities.sites is None or site in capabilities.sites
-            if has_site and named in (None, name):
-                return name
-        return None
-
-    def _size_limit(self, site: Site) -> SizeLimit:
-        judged_at = self._capabilities.get(self._backend_of(site.name) or "", BackendCapabilities()).judged_at
-        limits = site.limits
-        return SizeLimit(limits.max_cores or 0, limits.max_memory or 0, limits.max_wall_time or 0, judged_at)
-
-    def sites_to_count_against(self, sites: Sites, others: Collection[str]) -> tuple[str, ...] | None:
-        """The sites whose slots a job may take. A job with no list may take those of any site that is known here.
-
-        `others` are the sites that jobs name or have run at. None means that no limit bears on the job.
-        """
-        if sites.only is not None or not self._limits_slots:
-            return sites.only
-        capabilities = self._capabilities[self._first_backend]
-        if capabilities.default_sites is not None:
-            allowed = [site for site in capabilities.default_sites if sites.allows(site)]
-            return tuple(allowed[:1]) or None
-        known = sorted({*self.sites, *(capabilities.sites or ()), *others})
-        allowed = [site for site in known if sites.allows(site) and self.backend_of(site) == self._first_backend]
-        return tuple(allowed) or None
 
     # A job's settings.
 
@@ -118,6 +48,13 @@ class Steering:
 
     def is_stranded(self, profile: Profile, estimates: Estimates) -> bool:
         return self.placement(profile, estimates).sites.nowhere
+
+    def blocks(self, profile: Profile, estimates: Estimates) -> tuple[Block, ...]:
+        """What keeps a job from each of its sites that it may not use."""
+        sizing = self.sizing(profile)
+        if sizing.exceeded(estimates):
+            return self._cached_blocks(profile, sizing.needs(estimates))
+        return self._cached_blocks(profile, None)
 
     def _placement(self, profile: Profile, exceeded: tuple[SizeLimit, ...], backend: str | None) -> Placement:
         sites = self._allowed_sites(profile, exceeded, backend)
@@ -136,125 +73,10 @@ class Steering:
 
     def _transform(self, sites: Sites, backend: str | None) -> tuple[Step, ...]:
         """The backend's steps, and then those of the site, if the job has only one."""
-        steps = self._transforms[backend or self._first_backend]
+        steps = self._transforms.get(backend or self._first_backend, ())
         if sites.only and len(sites.only) == 1:
             steps += steps_of(self.site(sites.only[0]).options.transform)
         return steps
-
-    # Its sites.
-
-    def own_sites(self, profile: Profile) -> tuple[str, ...]:
-        return profile.potential_sites or profile.possible_sites or ()
-
-    def candidates(self, profile: Profile) -> tuple[str, ...] | None:
-        """A job's sites before any is blocked; None for anywhere."""
-        task = profile.task
-        edited = self.edit_of(task).sites
-        if edited:
-            return edited
-        modification = self.rulebook.modification(task.workflow, task.name)
-        listed = modification.replacement or self._listed_sites(profile)
-        if listed is None and self.rulebook.holds_task(task.name, None):
-            return self.rulebook.rules.release.get(task.name or "", (ANY_OTHER_SITE,))
-        overflow = self.rulebook.overflow(modification, self.own_sites(profile))
-        if listed and overflow:
-            return tuple(sorted({*listed, *overflow}))
-        return listed
-
-    def sites_given_to(self, task: Task) -> tuple[str, ...]:
-        """Those that an edit or a rule may give its jobs, whatever their own lists say."""
-        modification = self.rulebook.modification(task.workflow, task.name)
-        return (*(self.edit_of(task).sites or ()), *(modification.replacement or ()), *modification.overflow)
-
-    def _listed_sites(self, profile: Profile) -> tuple[str, ...] | None:
-        """The job's list, with the spare sites that have been opened since. With no list, the config's sites."""
-        if profile.possible_sites is None:
-            return tuple(sorted(self.config.sites)) or None
-        if self.config.submit.under_wmagent:  # A spare site is one that it has closed, and only it opens one.
-            return profile.possible_sites
-        opened = [name for name in profile.spare_sites() if self.site(name).change.opened > profile.sites_version]
-        if not opened:
-            return profile.possible_sites
-        return tuple(sorted((*profile.possible_sites, *opened)))
-
-    def blocks(self, profile: Profile, estimates: Estimates) -> tuple[Block, ...]:
-        """What keeps a job from each of its sites that it may not use."""
-        sizing = self.sizing(profile)
-        if sizing.exceeded(estimates):
-            return self._cached_blocks(profile, sizing.needs(estimates))
-        return self._cached_blocks(profile, None)
-
-    def _blocks(self, profile: Profile, needs: Resources | None) -> tuple[Block, ...]:
-        """`needs` is None for a job that fits everywhere."""
-        candidates = self.candidates(profile)
-        names = candidates or self._sites_that_may_block(profile.task)
-        blocks = (self._block(name, profile.task, needs, listed=bool(candidates)) for name in names)
-        return tuple(filter(None, blocks))
-
-    def _sites_that_may_block(self, task: Task) -> list[str]:
-        held_for_task = self.rulebook.rules.hold.get(task.name or "", ())
-        return sorted({*self.sites, *self.rulebook.held_sites, *held_for_task})
-
-    def _block(self, name: str, task: Task, needs: Resources | None, *, listed: bool) -> Block | None:
-        site = self.site(name)
-        if listed and self._lacks_queue(name):
-            return Block(site, Cause.NO_QUEUE, f"no backend has a queue for {name}")
-        block = None
-        if needs and name in self._size_limits:
-            block = block_by_size(site, self._size_limits[name], needs)
-        block = block or block_at(site, task.type, self.config.drain.exempt_task_types)
-        if block:
-            return block
-        if name in self.rulebook.held_sites:
-            return Block(site, Cause.HELD, f"the rule hold_site closes {name}")
-        if self.rulebook.holds_task(task.name, name):
-            return Block(site, Cause.HELD, f"the rule hold keeps its task from {name}")
-        return None
-
-    def _lacks_queue(self, name: str) -> bool:
-        return not self._serves_any_site and name != ANY_OTHER_SITE and self.backend_of(name) is None
-
-    def closed_sites(self, task: Task) -> frozenset[str]:
-        """The sites known here that no job of the task may use."""
-        return self._cached_closed_sites(task, ())
-
-    def _closed_sites(self, task: Task, exceeded: tuple[SizeLimit, ...]) -> frozenset[str]:
-        closed = [name for name in self._sites_that_may_block(task) if self._block(name, task, None, listed=False)]
-        too_small = [name for name, limit in self._size_limits.items() if limit in exceeded]
-        return frozenset((*closed, *too_small))
-
-    def _allowed_sites(self, profile: Profile, exceeded: tuple[SizeLimit, ...], backend: str | None) -> Sites:
-        task = profile.task
-        candidates = self.candidates(profile)
-        blocked = set(self._cached_closed_sites(task, exceeded))
-        if candidates is None:
-            return self._anywhere_but(blocked, backend)
-        if not self._serves_any_site:
-            blocked.update(filter(self._lacks_queue, candidates))
-        if task.name in self.rulebook.rules.hold:
-            blocked.update(name for name in candidates if self.rulebook.holds_task(task.name, name))
-        closed = self._with_auto_drains(blocked, candidates)
-        only = tuple(itertools.filterfalse(closed.__contains__, candidates))
-        if backend:
-            only = tuple(site for site in only if self.backend_of(site) == backend)
-        own = {*profile.potential_sites, *(profile.possible_sites or ())}
-        goes_beyond_own = bool(own) and not own.issuperset(only)
-        return Sites(only, prefers_own=goes_beyond_own)
-
-    def _anywhere_but(self, blocked: set[str], backend: str | None) -> Sites:
-        if backend not in (None, self._first_backend):
-            return Sites(only=())
-        served = self._capabilities[self._first_backend].sites
-        if served is not None and blocked.issuperset(served):
-            return Sites(only=())
-        # With no list of its own to go by, only these can show that another site is left.
-        known = served or [site for drain in self.auto_drains.values() for site in drain.healthy_sites]
-        return Sites(never=tuple(sorted(self._with_auto_drains(blocked, known))))
-
-    def _with_auto_drains(self, blocked: set[str], sites: Collection[str]) -> set[str]:
-        """A failing site is drained only for jobs that have another."""
-        closed = blocked.union(self.auto_drains)
-        return blocked if closed.issuperset(sites) else closed
 
     # Its resources and priority.
 
@@ -267,17 +89,11 @@ class Steering:
         return Sizing(
             shape=shape,
             rules=self.rulebook.resource_rules(task.name),
-            edit=None if edit == _UNEDITED else edit,
+            edit=None if edit == UNEDITED else edit,
             least=least,
             round_up=float(self.config.submit.round_up),  # 0 and 0.0 would give two digests.
             limits=limits,
         )
-
-    def _limits_at_its_sites(self, profile: Profile) -> tuple[SizeLimit, ...]:
-        if not self._size_limits:
-            return ()
-        names = self.candidates(profile) or self._size_limits
-        return tuple(sorted({self._size_limits[name] for name in names if name in self._size_limits}))
 
     def _priority(self, task: Task) -> int:
         workflow = self._workflow(task)
@@ -307,11 +123,3 @@ class Steering:
 
     def _workflow(self, task: Task) -> WorkflowControl:
         return self.controls.workflows.get(task.workflow or "", _UNCONTROLLED)
-
-    def _edit_of(self, task: Task) -> Overrides:
-        """The edits that bear on the task. The narrower one counts."""
-        edit = _UNEDITED
-        for key in ((task.workflow, None), (None, task.name), (task.workflow, task.name)):
-            if key in self._edits:
-                edit = edit.under(self._edits[key])
-        return edit

@@ -5,6 +5,7 @@ import logging
 import os
 import shutil
 import stat
+import time
 from collections.abc import Mapping, Sequence
 
 from wmcore_lite.agent.core import Agent
@@ -13,6 +14,7 @@ from wmcore_lite.batches import batches
 from wmcore_lite.errors import DiskError, WmliteError
 from wmcore_lite.jobs.states import ENDED_STATES
 from wmcore_lite.store import Store
+from wmcore_lite.store.database import LOCK_PAUSE_SECONDS
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +30,9 @@ def purge(agent: Agent, older_than: float, workflow: str | None, *, files: bool,
     if dry_run:
         return len(store.upkeep.ended_before(cutoff, ended))
     count = 0
-    for batch in batches(ended, BATCH):
+    for number, batch in enumerate(batches(ended, BATCH)):
+        if number:
+            time.sleep(LOCK_PAUSE_SECONDS)  # Or another writer would never find the lock free.
         try:
             old = _forget(agent, cutoff, batch)
         except DiskError:
