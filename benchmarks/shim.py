@@ -78,7 +78,7 @@ def compare_with_baseline(folder, count):
     for _ in range(RUNS):
         before.append(simulate(folder, count, few_estimates, baseline))
         now.append(simulate(folder, count, few_estimates))
-    for label, key, unit, target in (("Time", "seconds", "s", 3), ("Peak memory", "megabytes", "MB", 2)):
+    for label, key, unit, target in (("CPU time", "cpu_seconds", "s", 3), ("Peak memory", "megabytes", "MB", 2)):
         figures = [f"{median_of(runs, key):.0f} {unit}" for runs in (before, now)]
         row(f"{label}, with 240 different estimates", *figures, f"{median_ratio(before, now, key):.1f}", target)
 
@@ -92,7 +92,13 @@ def main(count=100_000):
         row(*["---"] * 5)
         compare_with_baseline(Path(name), count)
         own = simulate(Path(name), count, own_estimates)
-        row("With its own estimates for each job", "", f"{own['seconds']:.0f} s and {own['megabytes']:.0f} MB", "", "")
+        row(
+            "Both, with each job's own estimates",
+            "",
+            f"{own['cpu_seconds']:.0f} s and {own['megabytes']:.0f} MB",
+            "",
+            "",
+        )
 
 
 if __name__ == "__main__":
