@@ -242,6 +242,7 @@ class Plugin(abc.ABC):
     edits_started: ClassVar[Aspect] = NO_ASPECT
     # For a scheduler with few priorities: it is then given 0 for the highest, down to 1 - priority_levels.
     priority_levels: ClassVar[int | None] = None
+    # The size at which a resizable job must fit the limits of its sites.
     judged_at: ClassVar[JudgedAt] = JudgedAt.ANY_SIZE
     # Whether accounting groups and transforms mean anything to it.
     uses_classads: ClassVar[bool] = False

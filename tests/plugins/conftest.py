@@ -1,6 +1,7 @@
 import pytest
 
 from tests import batch_pools
+from tests.plugins.pbs.fake_pbs import cluster as fake_pbs
 
 
 @pytest.fixture(scope="session", params=["slurm", "slurm24"])
@@ -14,4 +15,13 @@ def slurm(request):
 @pytest.fixture(scope="session")
 def gridengine():
     with batch_pools.started("gridengine") as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def pbs(tmp_path_factory):
+    """The fake PBS. No queue starts jobs until a test says so."""
+    with fake_pbs.started(tmp_path_factory.mktemp("pbs")) as cluster:
+        for queue in fake_pbs.QUEUES:
+            cluster.set_queue(queue, started="False")
         yield cluster

@@ -3,18 +3,9 @@
 import pytest
 
 from tests.desk import CERN, FNAL, FOREVER, Desk
-from tests.plugins.pbs.fake_pbs.cluster import QUEUES, started
 from tests.real_pool import wait_until
 
 ROUNDING = "[submit]\nround_up = 0.1"
-
-
-@pytest.fixture
-def pbs(tmp_path_factory):
-    with started(tmp_path_factory.mktemp("pbs")) as cluster:
-        for queue in QUEUES:
-            cluster.set_queue(queue, started="False")
-        yield cluster
 
 
 @pytest.fixture

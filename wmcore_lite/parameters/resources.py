@@ -64,13 +64,17 @@ class Resources(msgspec.Struct, frozen=True):
         return new
 
     def _with_cores(self, cores: int) -> "Resources":
-        """The wall time stays. A resizable job keeps its range of cores, widened if need be."""
-        if self.resizable:
-            least, most = min(self.min_cores, cores), max(self.max_cores, cores)
-        else:
-            least, most = cores // 2, cores
+        """The wall time stays."""
+        least, most = _range_of_cores(self, cores)
         single_core_minutes = self.wall_minutes * cores
-        return replace(self, cores=cores, min_cores=least or 1, max_cores=most, single_core_minutes=single_core_minutes)
+        return replace(self, cores=cores, min_cores=least, max_cores=most, single_core_minutes=single_core_minutes)
+
+
+def _range_of_cores(job: "Resources | Shape", cores: int) -> tuple[int, int]:
+    """The fewest and most cores of a job that is given so many. A resizable job keeps its range, widened if need be."""
+    if job.resizable:
+        return min(job.min_cores, cores) or 1, max(job.max_cores, cores)
+    return cores // 2 or 1, cores
 
 
 def divide_rounding_up(amount: int, divisor: int) -> int:
@@ -95,8 +99,10 @@ class Shape(msgspec.Struct, frozen=True, gc=False):
     gpus: int = 0
 
     def with_cores(self, cores: int) -> "Shape":
-        resized = self.sized(Estimates(1, 1)).changed(cores=cores)
-        return replace(self, cores=cores, min_cores=resized.min_cores, max_cores=resized.max_cores)
+        if cores == self.cores:
+            return self
+        least, most = _range_of_cores(self, cores)
+        return replace(self, cores=cores, min_cores=least, max_cores=most)
 
     def sized(self, estimates: Estimates) -> Resources:
         return Resources(

@@ -115,7 +115,7 @@ def _grown(profile: Profile, size: Size, limit: Limit | None, config: Config) ->
 
 
 def _more(had: int, own: int, own_rounded: int, factor: float) -> int:
-    """What rounding added is not multiplied, or the retry might not fit at a site where it otherwise would."""
+    """The amount for a retry. What rounding added is not multiplied, or it could cost the retry a site."""
     if own <= had <= own_rounded and own * factor > own_rounded:
         return math.ceil(own * factor)
     return math.ceil(had * factor)

@@ -2,20 +2,11 @@
 
 import pytest
 
-from tests.plugins.pbs.fake_pbs.cluster import QUEUES, started
+from tests.plugins.pbs.fake_pbs.cluster import QUEUES
 from wmcore_lite.testing.conformance import WAIT_AT_GATE
 from wmcore_lite.testing.driver import Driver
 
 FNAL, CERN, DESY = QUEUES
-
-
-@pytest.fixture
-def pbs(tmp_path_factory):
-    """No queue starts jobs until a test says so."""
-    with started(tmp_path_factory.mktemp("pbs")) as cluster:
-        for queue in QUEUES:
-            cluster.set_queue(queue, started="False")
-        yield cluster
 
 
 @pytest.fixture
