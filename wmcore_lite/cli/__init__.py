@@ -4,7 +4,7 @@ Each module of commands has the name of the module in `client/` that it calls. N
 command runs, so that `--help` is fast.
 """
 
-from wmcore_lite.cli import adding, cycling, jobs, reading, rules, sites, status, upkeep, wmagent
+from wmcore_lite.cli import adding, cycling, fake_pool, jobs, reading, rules, sites, status, upkeep, wmagent
 from wmcore_lite.cli.app import wmlite as main
 from wmcore_lite.garbage import rare_collections
 
@@ -12,6 +12,7 @@ __all__ = [
     "adding",
     "as_program",
     "cycling",
+    "fake_pool",
     "jobs",
     "main",
     "reading",

@@ -1,9 +1,12 @@
 """A simulated pool's virtual time, as a clock that an agent can be given."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from wmcore_lite.clock import Clock, Uptime
-from wmcore_lite.shim.pool import Pool
+
+if TYPE_CHECKING:
+    from wmcore_lite.shim.pool import Pool
 
 LONGEST_STEP = 3600
 
@@ -11,7 +14,7 @@ LONGEST_STEP = 3600
 class PoolClock(Clock):
     """It never sleeps. To wait for jobs is to move the pool on to its next event."""
 
-    def __init__(self, pool: Callable[[], Pool]) -> None:
+    def __init__(self, pool: Callable[[], "Pool"]) -> None:
         self._pool = pool
 
     def now(self) -> float:

@@ -1,139 +1,40 @@
-"""Points unmodified htcondor2 code at a simulated pool.
-
-The bindings' classes are patched in place, not replaced, so names imported earlier are reached too.
-"""
+"""A pool in this process, which `htcondor2` reaches for the length of a block."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+import os
+from collections.abc import Iterator
 from typing import Any
 
-import classad2
-import htcondor2
-
 from wmcore_lite.host import Host, using_host
+from wmcore_lite.shim.bindings.patching import patched
 from wmcore_lite.shim.clock import PoolClock
-from wmcore_lite.shim.common.errors import NotSimulatedError
 from wmcore_lite.shim.pool import Pool
-
-Methods = dict[str, Callable[..., Any]]
-
-_LIMITS = {"MAX_JOBS_PER_OWNER": "max_jobs", "MAX_JOBS_PER_SUBMISSION": "max_jobs_per_submission"}
-_SCHEDD_CALLS = ("submit", "query", "edit", "act", "history", "reschedule")
+from wmcore_lite.shim.sharing import children, remote, wire
+from wmcore_lite.shim.sharing.folder import PoolFolder
 
 
 @contextlib.contextmanager
 def installed(*, legacy: bool = False, **pool_kwargs: Any) -> Iterator[Pool]:
-    """A new pool with no machines, which `htcondor2.Schedd()` reaches until the block ends.
+    """A new pool with no machines, which `htcondor2.Schedd()` reaches until the block ends, in child processes too.
 
     With `legacy`, so do the first-generation modules `htcondor` and `classad`.
     """
     with contextlib.ExitStack() as undo:
-        pool = undo.enter_context(contextlib.closing(Pool(**pool_kwargs)))
-        for owner, methods in _replacements(pool).items():
-            for name, method in methods.items():
-                undo.callback(setattr, owner, name, getattr(owner, name))
-                setattr(owner, name, method)
+        folder = undo.enter_context(PoolFolder.temporary(virtual=True))
+        pool = undo.enter_context(contextlib.closing(Pool(job_environment=folder.environment, **pool_kwargs)))
+        server = undo.enter_context(contextlib.closing(wire.Server(folder.socket, pool)))
+        undo.enter_context(children.confined(folder, server))
+        owner = os.getpid()
+
+        def find_pool() -> Pool:
+            if os.getpid() == owner:
+                return pool
+            return remote.pool_at(folder.socket)
+
+        undo.enter_context(patched(find_pool))
         if legacy:
             from wmcore_lite.shim.legacy import modules_installed
 
             undo.enter_context(modules_installed())
-        host = Host(PoolClock(lambda: pool), runs_payloads=False, shared_with_children=False)
-        undo.enter_context(using_host(host))
+        undo.enter_context(using_host(Host(PoolClock(find_pool), runs_payloads=False, shared_with_children=False)))
         yield pool
-
-
-def _replacements(pool: Pool) -> dict[type, Methods]:
-    return {
-        htcondor2.Schedd: _refusals(htcondor2.Schedd) | _schedd(pool),
-        htcondor2.Collector: _refusals(htcondor2.Collector) | _collector(pool),
-        htcondor2.RemoteParam: _remote_param(),
-        type(htcondor2.param): _param(pool),
-        htcondor2.Startd: _refusals(htcondor2.Startd) | _startd(pool),
-        htcondor2.Negotiator: _refusals(htcondor2.Negotiator),
-        htcondor2.Credd: _refusals(htcondor2.Credd),
-    }
-
-
-def _refusal(feature: str) -> Callable[..., Any]:
-    def refuse(*_args: Any, **_kwargs: Any) -> None:
-        raise NotSimulatedError(feature)
-
-    return refuse
-
-
-def _refusals(owner: type) -> Methods:
-    """No call may slip through to a real daemon."""
-    public = [name for name, member in vars(owner).items() if callable(member) and not name.startswith("_")]
-    return {name: _refusal(f"{owner.__name__}.{name}") for name in public} | {"__init__": _refusal(owner.__name__)}
-
-
-def _schedd(pool: Pool) -> Methods:
-    def connect(self: Any, location: Any = None) -> None:
-        if location is not None and not isinstance(location, classad2.ClassAd):
-            raise TypeError("location must be a ClassAd")
-        pool.schedd()
-
-    schedd = pool.schedd()
-    return {"__init__": connect} | {name: _forward(schedd, name) for name in _SCHEDD_CALLS}
-
-
-def _collector(pool: Pool) -> Methods:
-    collector = pool.collector()
-    calls = {name: _forward(collector, name) for name in ("query", "locate", "locateAll")}
-    return {"__init__": lambda self, pool=None, security=None: None} | calls
-
-
-def _startd(pool: Pool) -> Methods:
-    def connect(self: Any, location: Any = None) -> None:
-        if location is None:
-            raise NotSimulatedError("A startd on this host")
-        self.machine = location["Machine"]
-
-    def drain(
-        self: Any,
-        drain_type: Any = htcondor2.DrainType.Graceful,
-        on_completion: Any = htcondor2.CompletionType.Nothing,
-        check_expr: Any = None,
-        start_expr: Any = None,
-        reason: str | None = None,
-    ) -> str:
-        then_resume = on_completion == htcondor2.CompletionType.Resume
-        ends_startd = not then_resume and on_completion != htcondor2.CompletionType.Nothing
-        if check_expr or start_expr or ends_startd:
-            raise NotSimulatedError("A drain with an expression, or one that ends the startd,")
-        return pool.drain(self.machine, fast=drain_type != htcondor2.DrainType.Graceful, then_resume=then_resume)
-
-    return {
-        "__init__": connect,
-        "drainJobs": drain,
-        "cancelDrainJobs": lambda self, request_id=None: pool.resume(self.machine),
-    }
-
-
-def _forward(target: object, name: str) -> Callable[..., Any]:
-    return lambda _self, *args, **kwargs: getattr(target, name)(*args, **kwargs)
-
-
-def _param(pool: Pool) -> Methods:
-    configured = type(htcondor2.param).__getitem__
-
-    def get(self: Any, key: str) -> Any:
-        # The local table gives these knobs as integers, and a daemon gives all of its own as text.
-        limit = _LIMITS.get(str(key).upper())
-        if limit:
-            return getattr(pool, limit)
-        return configured(self, key)
-
-    return {"__getitem__": get}
-
-
-def _remote_param() -> Methods:
-    return {
-        "__init__": lambda self, location: None,
-        "refresh": lambda self: None,
-        "__getitem__": lambda self, key: str(htcondor2.param.get(key, "Not defined")),
-        "__iter__": lambda self: iter(htcondor2.param),
-        "__len__": lambda self: len(htcondor2.param),
-        "__setitem__": _refusal("Changing a daemon's configuration"),
-        "__delitem__": _refusal("Changing a daemon's configuration"),
-    }

@@ -3,28 +3,29 @@
 import functools
 import math
 import os
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from htcondor2 import JobAction
 
-from wmcore_lite.shim.bindings import selection
 from wmcore_lite.shim.bindings.collector import Collector
-from wmcore_lite.shim.bindings.faults import Faults
-from wmcore_lite.shim.bindings.schedd import Call, Daemon, Schedd
-from wmcore_lite.shim.common import ads
+from wmcore_lite.shim.bindings.schedd import Schedd
+from wmcore_lite.shim.common import ads, selection
 from wmcore_lite.shim.common.errors import NotSimulatedError
-from wmcore_lite.shim.common.records import Outcome
+from wmcore_lite.shim.common.records import Call, Outcome
 from wmcore_lite.shim.negotiator.auto_machines import AutoMachines
 from wmcore_lite.shim.negotiator.matchmaker import Negotiator
 from wmcore_lite.shim.schedd import actions, trimming
 from wmcore_lite.shim.schedd.admission import Admission
+from wmcore_lite.shim.schedd.daemon import Daemon
 from wmcore_lite.shim.schedd.dispatcher import Dispatcher
+from wmcore_lite.shim.schedd.faults import Faults
 from wmcore_lite.shim.schedd.job_queue import JobQueue
 from wmcore_lite.shim.startd.machines import AMPLE_DISK, MEMORY_PER_CORE, Machines, define_machine_type
 from wmcore_lite.shim.startd.slot_state import SlotChange
 from wmcore_lite.shim.startd.startds import Startd
-from wmcore_lite.shim.starter.payloads import PayloadStarter
+from wmcore_lite.shim.starter.payloads import JobEnvironment, PayloadStarter
 from wmcore_lite.shim.starter.virtual import Rates, Script, VirtualStarter
 
 
@@ -34,7 +35,8 @@ class Pool:
     With a `folder`, the queue, history and clock are shared with every process that opens it.
     With `execute`, payloads really run, on the wall clock. Otherwise a job takes `runtime` virtual
     seconds, a ClassAd expression evaluated as it starts. With `auto_machines`, each site that a job
-    names and that has no machines gets one made to the job's measure.
+    names and that has no machines gets one made to the job's measure. `job_environment` has the last word on a
+    payload's variables.
     """
 
     def __init__(
@@ -45,6 +47,7 @@ class Pool:
         auto_machines: bool = False,
         runtime: str | None = None,
         seed: int = 0,
+        job_environment: JobEnvironment = dict,
     ) -> None:
         if execute and folder is None:
             raise ValueError("execute=True needs a folder")
@@ -56,11 +59,11 @@ class Pool:
         self._queue = JobQueue(folder, wall_clock=execute)
         self._admission = Admission(self._queue)
         self._faults = Faults()
-        starter = PayloadStarter(folder) if folder and execute else self._virtual
+        starter = PayloadStarter(folder, job_environment) if folder and execute else self._virtual
         machines = Machines()
         negotiator = _negotiator(machines, execute=execute, auto_machines=auto_machines, seed=seed)
         self._dispatcher = Dispatcher(self._queue, self._admission, machines, negotiator, starter)
-        self._daemon = Daemon(
+        self.daemon = Daemon(
             self._queue,
             self._admission,
             self._dispatcher,
@@ -133,6 +136,9 @@ class Pool:
         startds = self._dispatcher.change_machines(name, start_draining)
         return str(startds[0].drain_request_id)
 
+    def cancel_drain(self, name: str) -> None:
+        self._dispatcher.change_machines(name, Startd.cancel_draining)
+
     def set_offline(self, name: str) -> None:
         """Its jobs are evicted. Its ads stay, and match nothing."""
         self._dispatcher.change_machines(name, Startd.set_offline)
@@ -164,11 +170,11 @@ class Pool:
         return self._dispatcher.why_idle((int(cluster), int(proc or 0)))
 
     def collector(self) -> Collector:
-        return Collector(self._queue, self._dispatcher.slot_ads)
+        return Collector(self.daemon)
 
     def schedd(self) -> Schedd:
-        with self._faults.around("connect"):
-            return Schedd(self._daemon)
+        self.daemon.connect()
+        return Schedd(self.daemon)
 
     def now(self) -> float:
         return self._queue.now()
@@ -201,9 +207,10 @@ class Pool:
         self._faults.add(call, times, after_commit, message)
 
     def time_out(self, call: str, times: int | None = 1, *, seconds: float = 20, after_commit: bool = False) -> None:
-        """Like `fail`, but each such call first lets that much virtual time pass."""
+        """Like `fail`, but each such call first lets that much of the pool's time pass."""
         message = "Timed out while waiting for the schedd"
-        self._faults.add(call, times, after_commit, message, delay=lambda: self.advance(seconds))
+        wait = time.sleep if self._executes else self.advance
+        self._faults.add(call, times, after_commit, message, delay=lambda: wait(seconds))
 
     def heal(self) -> None:
         self._faults.clear()
@@ -242,7 +249,7 @@ class Pool:
         with self._queue.writing():
             totals = actions.act(self._queue, actions.Request(JobAction.Vacate), _constraint(constraint))
         self._dispatcher.request_stops()
-        return int(totals["TotalSuccess"])
+        return totals["TotalSuccess"]
 
     def forget_history(self) -> None:
         """As when the history file rotates away."""

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from wmcore_lite.shim import Pool
 
 _POOL = "_simulated_pool"
+_RUNNING_POOL = "_running_pool"
 _MONKEYPATCH = pytest.StashKey[pytest.MonkeyPatch]()
 
 pytest.register_assert_rewrite("wmcore_lite.testing.conformance", "wmcore_lite.testing.driver")
@@ -22,8 +23,9 @@ def pytest_fixture_setup(fixturedef: Any, request: pytest.FixtureRequest) -> Gen
     """
     if fixturedef.argname != "monkeypatch":
         return (yield)
-    if _POOL in request.fixturenames:
-        request.getfixturevalue(_POOL)
+    for pool in (_POOL, _RUNNING_POOL):
+        if pool in request.fixturenames:
+            request.getfixturevalue(pool)
     patcher = yield
     request.node.stash[_MONKEYPATCH] = patcher
     return patcher
@@ -35,10 +37,29 @@ def _simulated_pool(request: pytest.FixtureRequest) -> Iterator["Pool"]:
 
     with installed() as pool:
         yield pool
-        # A pool asked for with `getfixturevalue` may be younger than `monkeypatch`, which then has yet to undo.
-        patcher = request.node.stash.get(_MONKEYPATCH, None)
-        if patcher:
-            patcher.undo()
+        _undo_monkeypatch(request)
+
+
+@pytest.fixture(name=_RUNNING_POOL)
+def _running_pool(request: pytest.FixtureRequest) -> Iterator["Pool"]:
+    from wmcore_lite.shim import running_pool
+
+    with running_pool() as pool:
+        yield pool
+        _undo_monkeypatch(request)
+
+
+def _undo_monkeypatch(request: pytest.FixtureRequest) -> None:
+    """A pool asked for with `getfixturevalue` may be younger than `monkeypatch`, which then has yet to undo."""
+    patcher = request.node.stash.get(_MONKEYPATCH, None)
+    if patcher:
+        patcher.undo()
+
+
+@pytest.fixture
+def fake_pool(_running_pool: "Pool") -> "Pool":
+    """A fake HTCondor pool of 8 cores that moves by itself and really runs jobs, for a test and its child processes."""
+    return _running_pool
 
 
 @pytest.fixture

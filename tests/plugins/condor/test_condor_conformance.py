@@ -5,7 +5,7 @@ import pytest
 
 from tests.desk import CERN, FNAL
 from wmcore_lite.shim import Pool
-from wmcore_lite.shim.bindings.faults import Faults
+from wmcore_lite.shim.schedd.faults import Faults
 from wmcore_lite.testing.conformance import Scheduler, Staging, Suite
 
 SITES = {FNAL: 8, CERN: 4}

@@ -1,1 +1,1 @@
-"""The Python bindings: the calls of `htcondor2.Schedd` and `htcondor2.Collector`, and faults injected into them."""
+"""The Python bindings: the clients' side of `htcondor2.Schedd` and `htcondor2.Collector`."""

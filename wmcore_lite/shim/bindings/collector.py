@@ -1,19 +1,16 @@
 """The calls of `htcondor2.Collector`, answered from the simulated pool."""
 
-import collections
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import htcondor2
 from htcondor2 import AdType, DaemonType
 
-from wmcore_lite.shim.bindings import selection
-from wmcore_lite.shim.common import ads, identity
-from wmcore_lite.shim.common.ads import Attributes
+from wmcore_lite.shim.common import ads, identity, selection
 from wmcore_lite.shim.common.errors import NotSimulatedError
-from wmcore_lite.shim.common.records import Status
-from wmcore_lite.shim.schedd.constraint import Constraint
-from wmcore_lite.shim.schedd.job_queue import JobQueue
+
+if TYPE_CHECKING:
+    from wmcore_lite.shim.schedd.daemon import Daemon
 
 _LOCATION = ["MyType", "Name", "Machine", "MyAddress", "CondorVersion", "CondorPlatform"]
 
@@ -21,9 +18,8 @@ _LOCATION = ["MyType", "Name", "Machine", "MyAddress", "CondorVersion", "CondorP
 class Collector:
     """A handle on the simulated collector, which has the ads of the schedd and the slots."""
 
-    def __init__(self, queue: JobQueue, slot_ads: Callable[[], list[Attributes]]) -> None:
-        self._queue = queue
-        self._slot_ads = slot_ads
+    def __init__(self, daemon: "Daemon") -> None:
+        self._daemon = daemon
 
     def query(
         self,
@@ -37,31 +33,12 @@ class Collector:
         text = selection.parse_constraint(constraint)
         if text is None:
             raise htcondor2.HTCondorException("Unknown error from collector query.")
-        names = selection.projected_names(projection or ())
-        wanted = Constraint(text, self._queue.now())
-        return [selection.project(ad, names) for ad in self._ads(ad_type) if wanted.accepts_ad(ad)]
-
-    def _ads(self, ad_type: Any) -> Iterator[Attributes]:
         if ad_type not in (AdType.Any, AdType.Schedd, AdType.Startd, AdType.Slot):
             raise NotSimulatedError(f"Ads of {ad_type!r}")
-        if ad_type in (AdType.Any, AdType.Schedd):
-            yield self._schedd_ad()
-        if ad_type != AdType.Schedd:
-            yield from self._slot_ads()
-
-    def _schedd_ad(self) -> Attributes:
-        with self._queue.reading():
-            counts = collections.Counter(job.status for job in self._queue.jobs())
-        statuses = (Status.IDLE, Status.RUNNING, Status.HELD, Status.REMOVED)
-        values = {
-            **identity.schedd_location(),
-            "ScheddIpAddr": identity.SCHEDD_ADDRESS,
-            **{f"Total{status.name.capitalize()}Jobs": counts[status] for status in statuses},
-            "TotalJobAds": counts.total(),
-            "NumUsers": int(bool(counts)),
-            "CurbMatchmaking": False,
-        }
-        return ads.from_values(values)
+        names = selection.projected_names(projection or ())
+        schedd = ad_type in (AdType.Any, AdType.Schedd)
+        found = self._daemon.advertised(text, names, schedd=schedd, slots=ad_type != AdType.Schedd)
+        return list(map(ads.to_classad, found))
 
     def locate(self, daemon_type: Any, name: str | None = None) -> Any:
         """The one schedd answers to any name, since the code under test has its own."""

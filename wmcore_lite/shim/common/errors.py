@@ -11,6 +11,10 @@ class NotSimulatedError(NotImplementedError):
 
     def __init__(self, feature: str) -> None:
         super().__init__(f"{feature} is not simulated by wmcore_lite.shim")
+        self._feature = feature
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return type(self), (self._feature,)
 
 
 def bad_description(problem: str, end: str = "\n") -> Exception:

@@ -213,5 +213,32 @@ class Job:
             self.proc_ad.update(ads.from_expressions(changes))
 
 
+@dataclasses.dataclass(frozen=True)
+class Reservation:
+    """What the schedd tells a client that begins a submission."""
+
+    cluster_id: int
+    now: float
+    # Whether the jobs' files are on this host.
+    checks_files: bool
+
+
+@dataclasses.dataclass(frozen=True)
+class NewCluster:
+    """A cluster that has yet to be queued, with the proc ads of all its jobs."""
+
+    cluster: Cluster
+    proc_ads: list[Attributes]
+
+
+@dataclasses.dataclass(frozen=True)
+class Call:
+    """One call that a client made to the schedd."""
+
+    name: str
+    # By the names of the method's parameters.
+    args: dict[str, Any]
+
+
 def format_job_id(job_id: JobId) -> str:
     return f"{job_id[0]}.{job_id[1]}"

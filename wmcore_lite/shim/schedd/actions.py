@@ -62,7 +62,7 @@ class Request:
         return cls(action, f"{text} (by user {identity.owner()})", subcode)
 
 
-def act(queue: JobQueue, request: Request, job_spec: list[JobId] | str) -> Any:
+def act(queue: JobQueue, request: Request, job_spec: list[JobId] | str) -> dict[str, int]:
     if request.action == JobAction.Suspend and queue.wall_clock:
         raise NotSimulatedError("Suspending a real payload")
     if isinstance(job_spec, str):
@@ -70,7 +70,7 @@ def act(queue: JobQueue, request: Request, job_spec: list[JobId] | str) -> Any:
     else:
         results = collections.Counter(_act_on_job(queue, request, queue.get(job_id)) for job_id in job_spec)
     totals = {f"Total{name}": results[name] for name in _TOTALS}
-    return classad2.ClassAd(totals | {"TotalJobAds": queue.size, "TotalChangedAds": min(results["Success"], 1)})
+    return totals | {"TotalJobAds": queue.size, "TotalChangedAds": min(results["Success"], 1)}
 
 
 def _act_by_constraint(queue: JobQueue, request: Request, constraint: Constraint) -> collections.Counter[str]:

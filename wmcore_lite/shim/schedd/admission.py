@@ -2,10 +2,9 @@
 
 import htcondor2
 
-from wmcore_lite.shim.common.records import Cluster, Factory, Job, Status
+from wmcore_lite.shim.common.records import Cluster, Factory, Job, NewCluster, Status
 from wmcore_lite.shim.schedd import event_log
 from wmcore_lite.shim.schedd.job_queue import JobQueue
-from wmcore_lite.shim.submit.job_ads import NewCluster
 
 # The codes with which a schedd refuses another job.
 _MAX_JOBS_PER_OWNER = -3

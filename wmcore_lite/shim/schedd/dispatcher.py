@@ -44,20 +44,22 @@ class Dispatcher:
 
     def allow_preemption(self, allowed: bool) -> None:
         """Victims are chosen for a whole autocluster, so its jobs must then be of one size."""
-        if allowed != self.preempts:
-            self.preempts = allowed
-            self._negotiator.mixes_sizes = not allowed
-            self._queue.report_all_as_changed()
+        with self._queue.lock:
+            if allowed != self.preempts:
+                self.preempts = allowed
+                self._negotiator.mixes_sizes = not allowed
+                self._queue.report_all_as_changed()
 
     def add_machines(self, machine_type: MachineType, count: int) -> None:
-        known = self._machines.policy
-        occupied = [claim.slot for claim in self._claims.values()]
-        added = self._machines.add(machine_type, count, occupied)
-        now = self._queue.now()
-        for machine in added:
-            self.startds.add(machine, now)
-        if self._machines.policy != known or self._claims:
-            self._queue.report_all_as_changed()
+        with self._queue.lock:
+            known = self._machines.policy
+            occupied = [claim.slot for claim in self._claims.values()]
+            added = self._machines.add(machine_type, count, occupied)
+            now = self._queue.now()
+            for machine in added:
+                self.startds.add(machine, now)
+            if self._machines.policy != known or self._claims:
+                self._queue.report_all_as_changed()
 
     def change_machines(self, name: str, change: Callable[[Startd], None]) -> list[Startd]:
         """Their jobs are told at once, and leave at the next advance."""

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import os
 import threading
 import time
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import htcondor2
 
+from wmcore_lite.shim.common.errors import NotSimulatedError
 from wmcore_lite.shim.common.records import Cluster, Job, JobId
 from wmcore_lite.shim.schedd import event_log
 from wmcore_lite.shim.schedd.database import Database, Header
@@ -32,6 +34,8 @@ class JobQueue:
         self._cluster_at_edit_error: int | None = None
         self.wall_clock = wall_clock
         self._lock = threading.RLock()
+        # A fork has only a copy of a queue that is in memory.
+        self._only_process = None if folder else os.getpid()
         self._header = Header(_NOTHING_READ, 0, 0, 0)
         self._revision_read = _NOTHING_READ
         self._next_revision = 0
@@ -41,14 +45,27 @@ class JobQueue:
         self._changes: set[JobId] = set()
         self._events: list[tuple[Path, str]] = []
 
+    @property
+    def lock(self) -> contextlib.AbstractContextManager[object]:
+        """What keeps the threads of one process from using the pool at once."""
+        if self._is_copy:
+            raise NotSimulatedError("Using a pool's own methods in a fork, rather than those of htcondor2,")
+        return self._lock
+
+    @property
+    def _is_copy(self) -> bool:
+        return self._only_process is not None and self._only_process != os.getpid()
+
     def close(self) -> None:
+        if self._is_copy:
+            return
         with self._lock:
             self.database.close()
 
     def now(self) -> float:
         if self.wall_clock:
             return time.time()
-        with self._lock:
+        with self.lock:
             if self._in_transaction:
                 return self._header.clock
             return self.database.header().clock
@@ -83,12 +100,12 @@ class JobQueue:
     @contextlib.contextmanager
     def stored(self, *, write: bool) -> Iterator[Database]:
         """A transaction on the history alone. It reads no live job, however many there are."""
-        with self._lock, self.database.transaction(write=write):
+        with self.lock, self.database.transaction(write=write):
             yield self.database
 
     @contextlib.contextmanager
     def _transaction(self, *, write: bool) -> Iterator[None]:
-        with self._lock:
+        with self.lock:
             try:
                 with self.database.transaction(write=write):
                     self._catch_up()

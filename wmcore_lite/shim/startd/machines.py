@@ -100,8 +100,9 @@ def _resources(cpus: int, memory: int, disk: int, gpus: Sequence[str]) -> Attrib
 
 
 def dynamic_slot_ad(machine_type: MachineType, slot: DynamicSlot) -> Attributes:
-    names = {"Name": slot.name, "Machine": slot.machine, "SlotType": "Dynamic"}
+    names = {"Name": slot.name, "Machine": slot.machine, "SlotType": "Dynamic", "DynamicSlot": True}
     ad = machine_type.attributes | _resources(slot.cpus, slot.memory, slot.disk, slot.gpus) | ads.from_values(names)
+    del ad["partitionableslot"]
     if slot.gpus:
         ad |= ads.from_values({"AssignedGPUs": ",".join(slot.gpus)})
     return ad

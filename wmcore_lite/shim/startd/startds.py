@@ -62,6 +62,9 @@ class Startd:
         self.drain_request_id += 1
         self.resumes_when_drained = then_resume
 
+    def cancel_draining(self) -> None:
+        self.drain = None
+
     def set_offline(self) -> None:
         self.offline = True
 
@@ -233,7 +236,6 @@ def _partitionable_ad(startd: Startd, now: float) -> Attributes:
 def _dynamic_ad(startd: Startd, claimed: ClaimedSlot, now: float) -> Attributes:
     slot = claimed.slot
     values = {
-        "DynamicSlot": True,
         "JobId": format_job_id(claimed.job.id),
         "JobStart": int(claimed.started_at),
         "RemoteUser": identity.user(),
@@ -246,6 +248,4 @@ def _dynamic_ad(startd: Startd, claimed: ClaimedSlot, now: float) -> Attributes:
         **claimed.state.published(now),
         **_startd_values(startd),
     }
-    ad = dynamic_slot_ad(startd.machine.type, slot)
-    del ad["partitionableslot"]
-    return ad | ads.from_values(values)
+    return dynamic_slot_ad(startd.machine.type, slot) | ads.from_values(values)

@@ -13,7 +13,7 @@ import signal
 import subprocess
 import sys
 import uuid
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,8 @@ from wmcore_lite.shim.common import ads, identity, quoting
 from wmcore_lite.shim.common.ads import Attributes
 from wmcore_lite.shim.common.records import Claim, HoldCode, Job, Match, Outcome, format_job_id
 from wmcore_lite.shim.starter import supervisor
+
+JobEnvironment = Callable[[Mapping[str, str]], dict[str, str]]
 
 _THREAD_LIMITS = (
     *("OMP_NUM_THREADS", "OMP_THREAD_LIMIT", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMEXPR_NUM_THREADS"),
@@ -32,7 +34,8 @@ _VANISHED = "The process that watched this job vanished, so how the job ended is
 class PayloadStarter:
     """A starter that runs each job under a detached supervisor. A claim's plan is what the supervisor reads."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, job_environment: JobEnvironment) -> None:
+        self._job_environment = job_environment
         self._root = folder / "execute"
         self._root.mkdir(exist_ok=True)
 
@@ -43,6 +46,7 @@ class PayloadStarter:
         plan: dict[str, Any] = {"run": f"{format_job_id(job.id)}-{uuid.uuid4().hex[:12]}"}
         try:
             plan |= _instructions(job.attributes(), match)
+            plan["environment"] = self._job_environment(plan["environment"])
         except ValueError as error:
             plan["problem"] = f"Failed to read the job's arguments or environment: {error}"
         return Claim(match.slot, plan)

@@ -1,13 +1,12 @@
 """A submission turned into a cluster's job ads, as the client library builds them."""
 
-import dataclasses
 import functools
 from pathlib import Path
 
 from wmcore_lite.shim.common import ads, identity
 from wmcore_lite.shim.common.ads import Attributes
 from wmcore_lite.shim.common.errors import NotSimulatedError, bad_description
-from wmcore_lite.shim.common.records import Cluster, Factory, HoldCode, Status
+from wmcore_lite.shim.common.records import Cluster, Factory, HoldCode, NewCluster, Reservation, Status
 from wmcore_lite.shim.submit import commands as translation
 from wmcore_lite.shim.submit import requirements
 from wmcore_lite.shim.submit.commands import NO_FILE, Commands
@@ -79,21 +78,14 @@ _ON_HOLD = ads.from_values(
 )
 
 
-@dataclasses.dataclass(frozen=True)
-class NewCluster:
-    """A cluster that has yet to be queued, with the proc ads of all its jobs."""
-
-    cluster: Cluster
-    proc_ads: list[Attributes]
-
-
 def refuse_unsimulated(name: str, text: str) -> None:
     """Policy attributes are harmless only while they ask for nothing."""
     if name.lower() in _UNSIMULATED_ATTRIBUTES and text not in ("false", "undefined"):
         raise NotSimulatedError(f"Setting the job attribute {name}")
 
 
-def build(submission: Submission, cluster_id: int, now: float, *, check_files: bool) -> NewCluster:
+def build(submission: Submission, reservation: Reservation) -> NewCluster:
+    cluster_id, now = reservation.cluster_id, reservation.now
     translator = translation.Translator(Path.cwd())
     cluster = Cluster(cluster_id, {})
     commands: Commands = {}
@@ -113,7 +105,7 @@ def build(submission: Submission, cluster_id: int, now: float, *, check_files: b
             cluster.factory = _factory(commands, submission.size)
             job = _cluster_attributes(job, cluster, submission.size, now)
             cluster.ad = job
-        if check_files and (proc == 0 or cluster.factory is None):
+        if reservation.checks_files and (proc == 0 or cluster.factory is None):
             _check_files(job)
         proc_ads.append(_not_inherited(job, cluster) | status | _identity(cluster_id, proc, now))
     return NewCluster(cluster, proc_ads)

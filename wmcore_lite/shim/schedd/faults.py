@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import threading
 from collections.abc import Callable, Iterator
 
 import htcondor2
@@ -47,6 +48,7 @@ class Faults:
 
     def __init__(self) -> None:
         self._pending: list[_Fault] = []
+        self._lock = threading.Lock()
 
     def add(
         self,
@@ -62,7 +64,14 @@ class Faults:
             self._pending.append(_Fault(call, times, after_commit, message, delay))
 
     def clear(self) -> None:
-        self._pending.clear()
+        with self._lock:
+            self._pending.clear()
+
+    def before(self, call: str) -> None:
+        """Fail the first half of a call, unless the fault that waits for it lets it take effect."""
+        fault = self._take(call, unless_after_commit=True)
+        if fault:
+            raise fault.error(call)
 
     @contextlib.contextmanager
     def around(self, call: str) -> Iterator[None]:
@@ -74,10 +83,13 @@ class Faults:
         if fault:
             raise fault.error(call)
 
-    def _take(self, call: str) -> _Fault | None:
-        fault = next((each for each in self._pending if each.call in (call, "all")), None)
-        if fault and fault.times is not None:
-            fault.times -= 1
-            if not fault.times:
-                self._pending.remove(fault)
-        return fault
+    def _take(self, call: str, *, unless_after_commit: bool = False) -> _Fault | None:
+        with self._lock:
+            fault = next((each for each in self._pending if each.call in (call, "all")), None)
+            if fault is None or (fault.after_commit and unless_after_commit):
+                return None
+            if fault.times is not None:
+                fault.times -= 1
+                if not fault.times:
+                    self._pending.remove(fault)
+            return fault

@@ -81,7 +81,3 @@ def projected(attributes: Attributes, names: tuple[str, ...]) -> Lines:
     if not names:
         return tuple(attributes.values())
     return ads.definitions(ads.reachable(names, attributes), attributes)
-
-
-def project(attributes: Attributes, names: tuple[str, ...]) -> Any:
-    return ads.to_classad(projected(attributes, names))

@@ -1,0 +1,1 @@
+"""condor_dagman and condor_submit_dag. Both are clients of the bindings."""

@@ -1,0 +1,1 @@
+"""How other processes reach a pool: its folder, its socket, and the environment that leads there."""
