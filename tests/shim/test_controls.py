@@ -38,7 +38,7 @@ def test_the_job_limit_is_published_and_enforced():
         lambda: Schedd().submit(htcondor2.Submit({"executable": "x", "periodic_vacate": "true"})),
         lambda: Schedd().submit(htcondor2.Submit({"executable": "x", "My.TimerRemove": "1"})),
         lambda: Schedd().submit(htcondor2.Submit({"executable": "x", "universe": "docker"})),
-        lambda: Schedd().submit(htcondor2.Submit({"executable": "x"}), spool=True),
+        lambda: Schedd().submit(htcondor2.Submit({"executable": "x", "max_idle": "1"}), spool=True),
         lambda: Schedd().query(opts=QueryOpt.AutoCluster),
         lambda: Schedd().edit("true", "JobStatus", "4"),
         lambda: Schedd().jobEpochHistory(),

@@ -22,6 +22,7 @@ from wmcore_lite.shim.schedd.daemon import Daemon
 from wmcore_lite.shim.schedd.dispatcher import Dispatcher
 from wmcore_lite.shim.schedd.faults import Faults
 from wmcore_lite.shim.schedd.job_queue import JobQueue
+from wmcore_lite.shim.schedd.spooling import Spooling
 from wmcore_lite.shim.startd.machines import AMPLE_DISK, MEMORY_PER_CORE, Machines, define_machine_type
 from wmcore_lite.shim.startd.slot_state import SlotChange
 from wmcore_lite.shim.startd.startds import Startd
@@ -57,7 +58,8 @@ class Pool:
         self._executes = execute
         self._virtual = VirtualStarter(runtime, seed)
         self._queue = JobQueue(folder, wall_clock=execute)
-        self._admission = Admission(self._queue)
+        spooling = Spooling(self._queue, folder if execute else None)
+        self._admission = Admission(self._queue, spooling)
         self._faults = Faults()
         starter = PayloadStarter(folder, job_environment) if folder and execute else self._virtual
         machines = Machines()
@@ -67,6 +69,7 @@ class Pool:
             self._queue,
             self._admission,
             self._dispatcher,
+            spooling,
             self._faults,
             calls=None if folder else self.calls,
             # A stored simulation replays jobs whose folders and proxies exist on another host.
@@ -186,6 +189,7 @@ class Pool:
         if seconds and self._executes:
             raise ValueError("a pool that executes follows the wall clock: use advance(0)")
         self._dispatcher.advance(seconds)
+        self.daemon.spooling.tidy()
 
     def next_event(self) -> float | None:
         """Virtual seconds until a run ends, a retirement is over or a periodic expression is due."""

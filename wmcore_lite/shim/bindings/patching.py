@@ -22,15 +22,25 @@ Methods = dict[str, Callable[..., Any]]
 FindPool = Callable[[], "Pool"]
 
 _LIMITS = {"MAX_JOBS_PER_OWNER": "max_jobs", "MAX_JOBS_PER_SUBMISSION": "max_jobs_per_submission"}
-_SCHEDD_CALLS = ("submit", "query", "edit", "act", "history", "reschedule")
+_SCHEDD_CALLS = ("submit", "spool", "retrieve", "query", "edit", "act", "history", "reschedule")
 # Not every version of the bindings has all of these.
 _OTHER_DAEMONS = ("Negotiator", "Credd", "Placementd", "DAGMan")
 _DAEMON_COMMANDS = ("_send_command", "_send_alive", "_set_ready_state", "_ping")
+
+# The pools in force, the innermost last.
+_pools: list[FindPool] = []
+
+
+def connect() -> Schedd:
+    """A handle on the schedd that the bindings reach, for a tool that needs more than their methods."""
+    return _pools[-1]().schedd()
 
 
 @contextlib.contextmanager
 def patched(pool: FindPool) -> Iterator[None]:
     with contextlib.ExitStack() as undo:
+        _pools.append(pool)
+        undo.callback(_pools.remove, pool)
         for owner, methods in _replacements(pool).items():
             for name, method in methods.items():
                 undo.callback(setattr, owner, name, getattr(owner, name))
@@ -68,12 +78,12 @@ def _refusals(owner: type) -> Methods:
 
 
 def _schedd(pool: FindPool) -> Methods:
-    def connect(self: Any, location: Any = None) -> None:
+    def initialise(self: Any, location: Any = None) -> None:
         if location is not None and not isinstance(location, classad2.ClassAd):
             raise TypeError("location must be a ClassAd")
         pool().daemon.connect()
 
-    return {"__init__": connect} | {name: _forward(Schedd, pool, name) for name in _SCHEDD_CALLS}
+    return {"__init__": initialise} | {name: _forward(Schedd, pool, name) for name in _SCHEDD_CALLS}
 
 
 def _collector(pool: FindPool) -> Methods:
@@ -86,7 +96,7 @@ def _forward(handle: type, pool: FindPool, name: str) -> Callable[..., Any]:
 
 
 def _startd(pool: FindPool) -> Methods:
-    def connect(self: Any, location: Any = None) -> None:
+    def initialise(self: Any, location: Any = None) -> None:
         if location is None:
             raise NotSimulatedError("A startd on this host")
         self.machine = location["Machine"]
@@ -106,7 +116,7 @@ def _startd(pool: FindPool) -> Methods:
         return pool().drain(self.machine, fast=drain_type != htcondor2.DrainType.Graceful, then_resume=then_resume)
 
     return {
-        "__init__": connect,
+        "__init__": initialise,
         "drainJobs": drain,
         "cancelDrainJobs": lambda self, request_id=None: pool().cancel_drain(self.machine),
     }

@@ -9,8 +9,9 @@ from htcondor2 import QueryOpt, TransactionFlag
 
 from wmcore_lite.shim.common import ads
 from wmcore_lite.shim.common.errors import NotSimulatedError
+from wmcore_lite.shim.common.records import NewCluster
 from wmcore_lite.shim.submit import job_ads
-from wmcore_lite.shim.submit.description import FROM_DESCRIPTION, read_submission
+from wmcore_lite.shim.submit.description import FROM_DESCRIPTION, Submission, read_submission
 
 if TYPE_CHECKING:
     from wmcore_lite.shim.schedd.daemon import Daemon
@@ -35,15 +36,36 @@ class Schedd:
         itemdata: Any = FROM_DESCRIPTION,
         queue: str | None = None,
     ) -> Any:
-        if spool:
-            raise NotSimulatedError("Spooling")
         submission = read_submission(description, count, itemdata, queue)
-        items = [item for item in submission.items if item]
-        reservation = self._daemon.reserve_cluster({"description": description, "count": count, "itemdata": items})
-        new_cluster = job_ads.build(submission, reservation)
-        self._daemon.commit(new_cluster)
+        items = [item for item in submission.queued.items if item]
+        args = {"description": description, "count": count, "itemdata": items}
+        (new_cluster,) = self.submit_clusters([[submission]], args, spool=spool)
+        cluster_id = new_cluster.cluster.id
         cluster_ad = ads.to_classad(new_cluster.cluster.ad.values())
-        return htcondor2.SubmitResult(reservation.cluster_id, 0, submission.size, cluster_ad, None)
+        # The real bindings keep the job ads here, for `spool`.
+        spooled = cluster_id if spool else None
+        return htcondor2.SubmitResult(cluster_id, 0, submission.size, cluster_ad, spooled)
+
+    def submit_clusters(
+        self, clusters: Sequence[Sequence[Submission]], args: dict[str, Any], *, spool: bool
+    ) -> list[NewCluster]:
+        """Queue all or none. The pool records the call with those `args`."""
+        reservations = self._daemon.reserve_clusters(len(clusters), args)
+        pairs = zip(clusters, reservations, strict=True)
+        new_clusters = [job_ads.build(submissions, reservation, spool=spool) for submissions, reservation in pairs]
+        self._daemon.commit(new_clusters)
+        return new_clusters
+
+    def spool(self, result: Any) -> None:
+        if result._spooledProcAds is None:
+            raise ValueError("result must have come from submit() with spool set")
+        self.spool_cluster(result.cluster())
+
+    def spool_cluster(self, cluster_id: int) -> None:
+        self._daemon.spool(cluster_id)
+
+    def retrieve(self, job_spec: Any) -> None:
+        self._daemon.retrieve(job_spec)
 
     def query(
         self,

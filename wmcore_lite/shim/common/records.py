@@ -7,6 +7,7 @@ from typing import Any
 
 from wmcore_lite.shim.common import ads
 from wmcore_lite.shim.common.ads import Attributes
+from wmcore_lite.shim.common.hold_codes import HoldCode
 
 JobId = tuple[int, int]
 
@@ -29,16 +30,15 @@ class Status(enum.IntEnum):
     SUSPENDED = 7
 
 
-class HoldCode(enum.IntEnum):
-    """The values of HoldReasonCode that the shim gives."""
+class Universe(enum.IntEnum):
+    """The values of JobUniverse that are simulated. Jobs of the last two run beside the schedd, with no match."""
 
-    UNSPECIFIED = 0
-    USER_REQUEST = 1
-    JOB_POLICY = 3
-    FAILED_TO_CREATE_PROCESS = 6
-    TRANSFER_OUTPUT_ERROR = 12
-    TRANSFER_INPUT_ERROR = 13
-    SUBMITTED_ON_HOLD = 15
+    VANILLA = 5
+    SCHEDULER = 7
+    LOCAL = 12
+
+
+_BESIDE_THE_SCHEDD = {f"JobUniverse = {universe.value}" for universe in (Universe.SCHEDULER, Universe.LOCAL)}
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -53,6 +53,10 @@ class Outcome:
     hold_reason: str | None = None
     hold_code: int = HoldCode.UNSPECIFIED
     hold_subcode: int = 0
+    # What a real payload used.
+    user_seconds: float | None = None
+    system_seconds: float | None = None
+    peak_memory_kb: int | None = None
 
     @property
     def exited(self) -> bool:
@@ -173,6 +177,10 @@ class Job:
         # Always "JobStatus = <digit>", and read too often to evaluate.
         return int(self.proc_ad["jobstatus"][-1])
 
+    @property
+    def needs_match(self) -> bool:
+        return self.definition("jobuniverse") not in _BESIDE_THE_SCHEDD
+
     def attributes(self) -> Attributes:
         return self.cluster.inherited() | self.proc_ad
 
@@ -229,6 +237,8 @@ class NewCluster:
 
     cluster: Cluster
     proc_ads: list[Attributes]
+    # Whether their files will be sent to the schedd.
+    spooled: bool = False
 
 
 @dataclasses.dataclass(frozen=True)
@@ -242,3 +252,8 @@ class Call:
 
 def format_job_id(job_id: JobId) -> str:
     return f"{job_id[0]}.{job_id[1]}"
+
+
+def spool_folder(pool_folder: Path, job_id: JobId) -> Path:
+    """Where the schedd keeps a job's spooled files, and what it had written when it was evicted."""
+    return pool_folder / "spool" / format_job_id(job_id)

@@ -11,7 +11,8 @@ from htcondor2 import JobAction
 
 from wmcore_lite.shim.common import ads, identity
 from wmcore_lite.shim.common.errors import NotSimulatedError
-from wmcore_lite.shim.common.records import Cluster, Factory, HoldCode, Job, JobId, Status, format_job_id
+from wmcore_lite.shim.common.hold_codes import HoldCode
+from wmcore_lite.shim.common.records import Cluster, Factory, Job, JobId, Status, format_job_id
 from wmcore_lite.shim.schedd import event_log, periodic, transitions
 from wmcore_lite.shim.schedd.constraint import Constraint
 from wmcore_lite.shim.schedd.job_queue import JobQueue
@@ -112,10 +113,21 @@ def _act_on_job(queue: JobQueue, request: Request, job: Job | None) -> str:
     return "Success"
 
 
+def remove_dependants(queue: JobQueue, job: Job) -> None:
+    """Those that a removed job names, as DAGMan's job names its nodes."""
+    text = job.value("OtherJobRemoveRequirements")
+    constraint = ads.parse(text) if isinstance(text, str) else None
+    if constraint:
+        cause = f"<OtherJobRemoveRequirements = {text}> fired when job ({format_job_id(job.id)}) was removed"
+        act(queue, Request(JobAction.Remove, f"removed because {cause}"), constraint)
+
+
 def _applies(action: Any, job: Job) -> bool:
     if action == JobAction.Hold and job.status == Status.HELD:
         # The user's hold replaces one for any other cause, and so keeps PeriodicRelease from lifting it.
         return bool(job.value("HoldReasonCode") != HoldCode.USER_REQUEST)
+    if action == JobAction.Release and job.value("HoldReasonCode") == HoldCode.SPOOLING_INPUT:
+        return False
     return job.status in _ALLOWED_FROM[action]
 
 

@@ -3,8 +3,9 @@
 import htcondor2
 
 from wmcore_lite.shim.common.records import Cluster, Factory, Job, NewCluster, Status
-from wmcore_lite.shim.schedd import event_log
+from wmcore_lite.shim.schedd import event_log, job_sets
 from wmcore_lite.shim.schedd.job_queue import JobQueue
+from wmcore_lite.shim.schedd.spooling import Spooling
 
 # The codes with which a schedd refuses another job.
 _MAX_JOBS_PER_OWNER = -3
@@ -14,23 +15,32 @@ _MAX_JOBS_PER_SUBMISSION = -4
 class Admission:
     """The way into the queue, with the schedd's limits on the number of jobs."""
 
-    def __init__(self, queue: JobQueue) -> None:
+    def __init__(self, queue: JobQueue, spooling: Spooling) -> None:
         self.max_jobs = 100_000
         self.max_jobs_per_submission = 20_000
         self.materialize_per_advance: int | None = None
         self._queue = queue
+        self._spooling = spooling
 
-    def admit(self, new_cluster: NewCluster) -> None:
+    def admit(self, new_clusters: list[NewCluster]) -> None:
         """A factory is never refused: it waits for room."""
+        self._check_limits(sum(len(new.proc_ads) for new in new_clusters if new.cluster.factory is None))
+        for new_cluster in new_clusters:
+            self._admit(new_cluster)
+        self.top_up()
+
+    def _admit(self, new_cluster: NewCluster) -> None:
         cluster = new_cluster.cluster
+        job_sets.join(self._queue, cluster)
         if cluster.factory is None:
-            self._check_limits(len(new_cluster.proc_ads))
             for proc, proc_ad in enumerate(new_cluster.proc_ads):
-                self._enqueue(Job(cluster, proc, proc_ad))
+                job = Job(cluster, proc, proc_ad)
+                if new_cluster.spooled:
+                    self._spooling.move_to_spool(job)
+                self._enqueue(job)
         else:
             self._queue.database.save_unmaterialized(cluster.id, new_cluster.proc_ads)
         self._queue.save_cluster(cluster)
-        self.top_up()
 
     def _check_limits(self, count: int) -> None:
         room = max(self.max_jobs - self._queue.size, 0)

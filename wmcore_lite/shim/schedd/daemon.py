@@ -14,15 +14,18 @@ from wmcore_lite.shim.common import ads, identity, selection
 from wmcore_lite.shim.common.ads import Attributes, Lines
 from wmcore_lite.shim.common.errors import NotSimulatedError
 from wmcore_lite.shim.common.records import Call, Job, NewCluster, Reservation, Status
-from wmcore_lite.shim.schedd import actions, search
+from wmcore_lite.shim.schedd import actions, job_sets, search
 from wmcore_lite.shim.schedd.admission import Admission
 from wmcore_lite.shim.schedd.constraint import Constraint
 from wmcore_lite.shim.schedd.dispatcher import Dispatcher
 from wmcore_lite.shim.schedd.faults import Faults
 from wmcore_lite.shim.schedd.job_queue import JobQueue
+from wmcore_lite.shim.schedd.spooling import Spooling
 
 # The pool has one user, so asking for one's own jobs changes nothing.
-_SIMULATED_OPTIONS = int(QueryOpt.SummaryOnly | QueryOpt.IncludeClusterAd | QueryOpt.DefaultMyJobsOnly)
+_SIMULATED_OPTIONS = int(
+    QueryOpt.SummaryOnly | QueryOpt.IncludeClusterAd | QueryOpt.IncludeJobsetAds | QueryOpt.DefaultMyJobsOnly
+)
 
 
 @dataclasses.dataclass
@@ -32,6 +35,7 @@ class Daemon:
     queue: JobQueue
     admission: Admission
     dispatcher: Dispatcher
+    spooling: Spooling
     faults: Faults
     # None: calls are not recorded.
     calls: list[Call] | None
@@ -49,16 +53,26 @@ class Daemon:
         with self.faults.around("connect"):
             pass
 
-    def reserve_cluster(self, args: dict[str, Any]) -> Reservation:
-        """The first half of a submit. The id is used up, whether or not the client goes on to `commit`."""
+    def reserve_clusters(self, count: int, args: dict[str, Any]) -> list[Reservation]:
+        """The first half of a submit. The ids are used up, whether or not the client goes on to `commit`."""
         self._record("submit", args)
         self.faults.before("submit")
         with self.queue.writing():
-            return Reservation(self.queue.next_cluster_id(), self.queue.now(), self.checks_files)
+            now = self.queue.now()
+            return [Reservation(self.queue.next_cluster_id(), now, self.checks_files) for _ in range(count)]
 
-    def commit(self, new_cluster: NewCluster) -> None:
+    def commit(self, new_clusters: list[NewCluster]) -> None:
         with self.faults.around("submit"), self.queue.writing():
-            self.admission.admit(new_cluster)
+            self.admission.admit(new_clusters)
+
+    def spool(self, cluster_id: int) -> None:
+        with self._call("spool", cluster=cluster_id):
+            self.spooling.receive_inputs(cluster_id)
+
+    def retrieve(self, job_spec: Any) -> None:
+        chosen = selection.parse_job_spec(job_spec)
+        with self._call("retrieve", job_spec=job_spec):
+            self.spooling.send_outputs(chosen)
 
     def query(self, constraint: Any, projection: Sequence[str], limit: int, opts: Any) -> list[Lines]:
         if int(opts) & ~_SIMULATED_OPTIONS:
@@ -81,6 +95,9 @@ class Daemon:
             found = self._matching_with_clusters(text)
         else:
             found = map(Job.attributes, self._matching(text))
+        if opts & QueryOpt.IncludeJobsetAds:
+            wanted = Constraint(text, now)
+            found = itertools.chain(filter(wanted.accepts_ad, job_sets.set_ads(self.queue)), found)
         server_time = (f"ServerTime = {now}",)
         return [selection.projected(ad, names) + server_time for ad in _first(limit, found)]
 

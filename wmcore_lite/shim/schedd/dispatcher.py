@@ -3,11 +3,13 @@
 import heapq
 from collections.abc import Callable
 
+from wmcore_lite.shim.common import identity
 from wmcore_lite.shim.common.ads import Attributes
-from wmcore_lite.shim.common.records import Claim, HoldCode, Job, JobId, Match, Status, format_job_id
+from wmcore_lite.shim.common.hold_codes import HoldCode
+from wmcore_lite.shim.common.records import Claim, DynamicSlot, Job, JobId, Match, Status, format_job_id
 from wmcore_lite.shim.negotiator import preemption
 from wmcore_lite.shim.negotiator.matchmaker import Negotiator
-from wmcore_lite.shim.schedd import match_attributes, periodic, transitions
+from wmcore_lite.shim.schedd import actions, match_attributes, periodic, transitions
 from wmcore_lite.shim.schedd.admission import Admission
 from wmcore_lite.shim.schedd.job_queue import JobQueue
 from wmcore_lite.shim.startd.machines import Machines, MachineType
@@ -16,6 +18,8 @@ from wmcore_lite.shim.starter.interface import Starter
 
 # So that advancing by `next_event()` reaches the event, whatever floating point makes of the sum.
 _ROUNDING = 1e-5
+# What a job of the scheduler or the local universe gets in place of a machine.
+_BESIDE_THE_SCHEDD = Match(DynamicSlot(identity.SCHEDD_NAME, 0, cpus=0, memory=0, disk=0, gpus=[]), {})
 
 
 class Dispatcher:
@@ -37,6 +41,7 @@ class Dispatcher:
         self._ends: list[tuple[float, JobId]] = []
         # Runs that may end at any moment, and ended jobs that have yet to leave.
         self._watched: set[JobId] = set()
+        self._idle_without_match: set[JobId] = set()
         self._policy = periodic.PeriodicPolicy(queue)
         self._next_eviction: float | None = None
         self.startds = Startds(machines)
@@ -116,7 +121,7 @@ class Dispatcher:
             for job_id in self._watched:
                 claim = self._claims.get(job_id)
                 if claim and claim.stopping:
-                    self._starter.stop(claim)
+                    self._starter.stop(self._job(job_id), claim)
 
     def next_event(self) -> float | None:
         with self._queue.reading():
@@ -157,6 +162,9 @@ class Dispatcher:
         self._follow_queue()
 
     def _match(self, now: float) -> None:
+        for job_id in sorted(self._idle_without_match):
+            self._start(self._job(job_id), _BESIDE_THE_SCHEDD, now)
+        self._follow_queue()
         for job_id, match in self._negotiator.cycle(now):
             self._start(self._job(job_id), match, now)
             self._follow_queue()
@@ -187,7 +195,7 @@ class Dispatcher:
         """End the job's run if it is over, and move the job to the history if it is finished."""
         if job.claim:
             if job.claim.stopping:
-                self._starter.stop(job.claim)
+                self._starter.stop(job, job.claim)
             outcome = self._starter.check(job.claim, now)
             if outcome is None:
                 return
@@ -197,10 +205,13 @@ class Dispatcher:
             self._queue.save(job)
         if job.status in (Status.COMPLETED, Status.REMOVED) and periodic.may_leave(job, now):
             self._queue.archive(job)
+            if job.status == Status.REMOVED:
+                actions.remove_dependants(self._queue, job)
 
     def _start(self, job: Job, match: Match, now: float) -> None:
         try:
-            match_attributes.record(job, match, now)
+            if job.needs_match:
+                match_attributes.record(job, match, now)
         except match_attributes.ExpansionError as error:
             transitions.hold(job, now, str(error), HoldCode.UNSPECIFIED)
         else:
@@ -235,6 +246,7 @@ class Dispatcher:
         self._negotiator.withdraw(job_id)
         self._policy.untrack(job_id)
         self._watched.discard(job_id)
+        self._idle_without_match.discard(job_id)
         claim = self._claims.pop(job_id, None)
         if claim:
             self._machines.vacate(claim.slot)
@@ -249,7 +261,9 @@ class Dispatcher:
                 self._watched.add(job.id)
             else:
                 heapq.heappush(self._ends, (claim.ends_at, job.id))
-        elif job.status == Status.IDLE:
+        elif job.status == Status.IDLE and job.needs_match:
             self._negotiator.offer(job, now)
+        elif job.status == Status.IDLE:
+            self._idle_without_match.add(job.id)
         elif job.status in (Status.REMOVED, Status.COMPLETED):
             self._watched.add(job.id)

@@ -14,18 +14,26 @@ from xml.sax.saxutils import escape, quoteattr
 
 from wmcore_lite.shim.common import ads, identity
 from wmcore_lite.shim.common.records import Job, Outcome
+from wmcore_lite.shim.schedd import event_usage
 
-_USAGE = "\tUsr 0 00:00:00, Sys 0 00:00:00  -  {} {} Usage"
-_BYTES = "0  -  {} Bytes {} By Job"
+
+def _address(alias: str) -> str:
+    """Readers of logs expect an IP address. Nothing listens on port 0."""
+    return f"<127.0.0.1:0?addrs=127.0.0.1-0&alias={alias}>"
+
+
+_SUBMIT_HOST = _address(identity.SCHEDD_NAME)
+_EXECUTE_HOST = _address(f"startd.{identity.DOMAIN}")
 
 
 class Event(enum.Enum):
     """The kinds of event that the shim logs: each one's number, its MyType, and its title in a text log."""
 
-    SUBMITTED = 0, "SubmitEvent", f"Job submitted from host: {identity.SCHEDD_ADDRESS}"
-    EXECUTING = 1, "ExecuteEvent", f"Job executing on host: <startd.{identity.DOMAIN}:9618>"
+    SUBMITTED = 0, "SubmitEvent", f"Job submitted from host: {_SUBMIT_HOST}"
+    EXECUTING = 1, "ExecuteEvent", f"Job executing on host: {_EXECUTE_HOST}"
     EVICTED = 4, "JobEvictedEvent", "Job was evicted."
     TERMINATED = 5, "JobTerminatedEvent", "Job terminated."
+    IMAGE_SIZE = 6, "JobImageSizeEvent", "Image size of job updated: {Size}"
     ABORTED = 9, "JobAbortedEvent", "Job was aborted."
     SUSPENDED = 10, "JobSuspendedEvent", "Job was suspended."
     UNSUSPENDED = 11, "JobUnsuspendedEvent", "Job was unsuspended."
@@ -49,7 +57,7 @@ def record(job: Job, now: float, event: Event, *details: str | None, **fields: o
         return
     stamp = time.strftime("%Y-%m-%dT%H:%M:%S", time.localtime(now))
     indent = "    " if event is Event.SUBMITTED else "\t"
-    text = _text(job, stamp, event, [indent + each for each in details if each is not None])
+    text = _text(job, stamp, event, [indent + each for each in details if each is not None], fields)
     mask = ads.string_list(job.value("DAGManNodesMask"))
     if not mask or str(event.number) in mask:
         _append(job, "DAGManNodesLog", text)
@@ -64,7 +72,7 @@ def record(job: Job, now: float, event: Event, *details: str | None, **fields: o
     if information and in_xml:
         text += _xml(information)
     elif information:
-        text += _text(job, stamp, Event.INFORMATION, ads.from_values(information).values())
+        text += _text(job, stamp, Event.INFORMATION, ads.from_values(information).values(), information)
     _append(job, "UserLog", text)
 
 
@@ -86,32 +94,56 @@ def _append(job: Job, log_attribute: str, text: str) -> None:
 
 
 def submitted(job: Job, now: float) -> None:
-    notes = job.value("SubmitEventNotes")
-    detail = notes if isinstance(notes, str) else None
-    record(job, now, Event.SUBMITTED, detail, LogNotes=notes)
+    notes, user_notes = (_string(job, name) for name in ("SubmitEventNotes", "SubmitEventUserNotes"))
+    fields = {"SubmitHost": _SUBMIT_HOST, "LogNotes": notes, "UserNotes": user_notes}
+    record(job, now, Event.SUBMITTED, notes, user_notes, **fields)
+
+
+def _string(job: Job, name: str) -> str | None:
+    value = job.value(name)
+    if isinstance(value, str):
+        return value
+    return None
 
 
 def executing(job: Job, now: float, machine_ad: ads.Attributes) -> None:
-    if has_log(job):
-        names = ["Cpus", "Disk", "Memory", *ads.string_list(job.value("ULogExecuteAttrs"))]
-        properties = [machine_ad[name.lower()] for name in names if name.lower() in machine_ad]
-        record(job, now, Event.EXECUTING, f"SlotName: {job.value('RemoteHost')}", *properties)
+    if not has_log(job):
+        return
+    names = ["Cpus", "Disk", "Memory", *ads.string_list(job.value("UserLogExecuteEventAttrs"))]
+    details = list(ads.definitions(map(str.lower, names), machine_ad))
+    slot = _string(job, "RemoteHost")
+    if slot:
+        details.insert(0, f"SlotName: {slot}")
+    record(job, now, Event.EXECUTING, *details, ExecuteHost=_EXECUTE_HOST, SlotName=slot)
+
+
+def image_size(job: Job, now: float) -> None:
+    if not has_log(job):
+        return
+    memory, resident = job.value("MemoryUsage"), job.value("ResidentSetSize")
+    details = f"{memory}  -  MemoryUsage of job (MB)", f"{resident}  -  ResidentSetSize of job (KB)"
+    fields = {"Size": job.value("ImageSize"), "MemoryUsage": memory, "ResidentSetSize": resident}
+    record(job, now, Event.IMAGE_SIZE, *details, **fields)
 
 
 def evicted(job: Job, now: float) -> None:
     if has_log(job):
-        record(job, now, Event.EVICTED, "(0) CPU times", *_usage("Run"))
+        record(job, now, Event.EVICTED, "(0) CPU times", *event_usage.totals(job, "Run"))
 
 
 def requeued(job: Job, now: float, outcome: Outcome, reason: str) -> None:
-    if has_log(job):
-        details = "(0) Job terminated and was requeued", *_usage("Run"), *_exit_details(outcome), reason
-        record(job, now, Event.EVICTED, *details, TerminatedAndRequeued=True, Reason=reason, **_exit_fields(outcome))
+    if not has_log(job):
+        return
+    usage = event_usage.totals(job, "Run")
+    details = "(0) Job terminated and was requeued", *usage, *_exit_details(outcome), reason
+    record(job, now, Event.EVICTED, *details, TerminatedAndRequeued=True, Reason=reason, **_exit_fields(outcome))
 
 
 def terminated(job: Job, now: float, outcome: Outcome) -> None:
-    if has_log(job):
-        record(job, now, Event.TERMINATED, *_exit_details(outcome), *_usage("Run", "Total"), **_exit_fields(outcome))
+    if not has_log(job):
+        return
+    usage = *event_usage.totals(job, "Run", "Total"), *event_usage.resources(job)
+    record(job, now, Event.TERMINATED, *_exit_details(outcome), *usage, **_exit_fields(outcome))
 
 
 def _exit_fields(outcome: Outcome) -> dict[str, object]:
@@ -126,16 +158,11 @@ def _exit_details(outcome: Outcome) -> list[str]:
     return [f"(0) Abnormal termination (signal {outcome.signal})", "(0) No core file"]
 
 
-def _usage(*spans: str) -> list[str]:
-    times = [_USAGE.format(span, side) for span in spans for side in ("Remote", "Local")]
-    return times + [_BYTES.format(span, way) for span in spans for way in ("Sent", "Received")]
-
-
-def _text(job: Job, stamp: str, event: Event, lines: Iterable[str]) -> str:
+def _text(job: Job, stamp: str, event: Event, lines: Iterable[str], fields: dict[str, object]) -> str:
     # A line break in a reason would end the detail early, or forge an event.
     body = "".join(line.replace("\n", " ") + "\n" for line in lines)
     job_id = f"{job.cluster.id:03}.{job.proc:03}.000"
-    return f"{event.number:03} ({job_id}) {stamp.replace('T', ' ')} {event.title}\n{body}...\n"
+    return f"{event.number:03} ({job_id}) {stamp.replace('T', ' ')} {event.title.format_map(fields)}\n{body}...\n"
 
 
 def _scalars(fields: dict[str, object]) -> dict[str, object]:

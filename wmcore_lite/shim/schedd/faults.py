@@ -17,6 +17,8 @@ _WHEN_DOWN = {
     "edit": "Failed to connect to schedd.",
     "act": "Error when performing action on the schedd.",
     "history": _UNREACHABLE,
+    "spool": f"DCSchedd::spoolJobFiles:6001:{_UNREACHABLE}",
+    "retrieve": f"DCSchedd::receiveJobSandbox:6001:{_UNREACHABLE}",
 }
 _WHEN_REPLY_IS_LOST = _WHEN_DOWN | {
     "submit": "Unable to commit transaction:",

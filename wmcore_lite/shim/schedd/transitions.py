@@ -5,13 +5,15 @@ import signal
 
 from wmcore_lite.shim.common import ads
 from wmcore_lite.shim.common.errors import NotSimulatedError
-from wmcore_lite.shim.common.records import HoldCode, Job, Outcome, Status
+from wmcore_lite.shim.common.hold_codes import HoldCode
+from wmcore_lite.shim.common.records import Job, Outcome, Status
 from wmcore_lite.shim.schedd import event_log, user_policy
 from wmcore_lite.shim.schedd.event_log import Event
 
 _HOLD_ATTRIBUTES = ("HoldReason", "HoldReasonCode", "HoldReasonSubCode")
 _ON_A_SLOT = (Status.RUNNING, Status.SUSPENDED)
 _MAX_INSTANT_RUNS = 1000
+_MEMORY_USAGE = ads.from_expressions({"MemoryUsage": "((ResidentSetSize + 1023) / 1024)"})
 
 
 def _enter(job: Job, status: Status, now: float) -> None:
@@ -43,12 +45,13 @@ def hold(job: Job, now: float, reason: str, code: int, subcode: int = 0) -> None
     event_log.record(job, now, Event.HELD, reason or "Reason unspecified", f"Code {code:d} Subcode {subcode}", **fields)
 
 
-def release(job: Job, now: float, reason: str | None) -> None:
+def release(job: Job, now: float, reason: str | None, *, logged: bool = True) -> None:
     _enter(job, Status.IDLE, now)
     job.move_to_last(*_HOLD_ATTRIBUTES)
     if reason is not None:
         job.set(ReleaseReason=reason)
-    event_log.record(job, now, Event.RELEASED, reason, Reason=reason)
+    if logged:
+        event_log.record(job, now, Event.RELEASED, reason, Reason=reason)
 
 
 def remove(job: Job, now: float, reason: str | None) -> None:
@@ -101,6 +104,7 @@ def apply_policy(job: Job, now: float, action: user_policy.PolicyAction) -> None
 def end_run(job: Job, now: float, outcome: Outcome) -> None:
     """A payload that reached its own end completes its job, even if someone asked to stop it meanwhile."""
     virtual = job.claim is not None and job.claim.ends_at is not None
+    _record_usage(job, now, outcome)
     _leave_slot(job, now)
     if outcome.signal is not None:
         job.proc_ad.pop("exitcode", None)
@@ -115,6 +119,18 @@ def end_run(job: Job, now: float, outcome: Outcome) -> None:
     else:
         # What a payload that does not handle the request to stop dies of.
         job.set(LastVacateTime=int(now), ExitBySignal=True, ExitSignal=signal.SIGTERM.value)
+
+
+def _record_usage(job: Job, now: float, outcome: Outcome) -> None:
+    if outcome.peak_memory_kb is None or not job.needs_match:
+        return
+    job.set(ResidentSetSize=outcome.peak_memory_kb, ImageSize=outcome.peak_memory_kb)
+    job.proc_ad.update(_MEMORY_USAGE)
+    for name, seconds in (("RemoteUserCpu", outcome.user_seconds), ("RemoteSysCpu", outcome.system_seconds)):
+        job.set(**{name: seconds})
+        job.increment(f"Cumulative{name}", seconds or 0)
+    if outcome.exited:
+        event_log.image_size(job, now)
 
 
 def _leave_slot(job: Job, now: float) -> None:

@@ -3,7 +3,8 @@
 import dataclasses
 
 from wmcore_lite.shim.common import ads
-from wmcore_lite.shim.common.records import HoldCode, Job, Status
+from wmcore_lite.shim.common.hold_codes import HoldCode
+from wmcore_lite.shim.common.records import Job, Status
 
 PERIODIC = ("periodichold", "periodicrelease", "periodicremove")
 _AT_EXIT = (*PERIODIC, "onexithold", "onexitremove")

@@ -18,5 +18,5 @@ class Starter(Protocol):
     def launch(self, claims: Collection[Claim]) -> None:
         """Given all committed claims, start the runs that have not started and tidy up after former ones."""
 
-    def stop(self, claim: Claim) -> None:
-        """Ask a run to end. `check` tells when it has."""
+    def stop(self, job: Job, claim: Claim) -> None:
+        """Ask a run to end, for the reason that its job's status gives. `check` tells when it has."""

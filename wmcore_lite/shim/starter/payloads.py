@@ -17,17 +17,18 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from wmcore_lite.shim.common import ads, identity, quoting
-from wmcore_lite.shim.common.ads import Attributes
-from wmcore_lite.shim.common.records import Claim, HoldCode, Job, Match, Outcome, format_job_id
-from wmcore_lite.shim.starter import supervisor
+import wmcore_lite
+from wmcore_lite.shim.common.hold_codes import HoldCode
+from wmcore_lite.shim.common.records import Claim, Job, Match, Outcome, format_job_id, spool_folder
+from wmcore_lite.shim.starter import plans, supervisor
 
 JobEnvironment = Callable[[Mapping[str, str]], dict[str, str]]
 
-_THREAD_LIMITS = (
-    *("OMP_NUM_THREADS", "OMP_THREAD_LIMIT", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMEXPR_NUM_THREADS"),
-    *("GOMAXPROCS", "JULIA_NUM_THREADS", "PYTHON_CPU_COUNT", "ROOT_MAX_THREADS", "TF_NUM_THREADS"),
+# The supervisor starts with no site packages, and finds only this one.
+_RUN_SUPERVISOR = (
+    "import sys; sys.path.append(sys.argv[1]);from wmcore_lite.shim.starter.supervisor import main; main(sys.argv[2])"
 )
+_PACKAGE_PARENT = Path(wmcore_lite.__file__).parents[1]
 _VANISHED = "The process that watched this job vanished, so how the job ended is unknown"
 
 
@@ -45,7 +46,7 @@ class PayloadStarter:
     def plan(self, job: Job, match: Match, now: float) -> Claim:
         plan: dict[str, Any] = {"run": f"{format_job_id(job.id)}-{uuid.uuid4().hex[:12]}"}
         try:
-            plan |= _instructions(job.attributes(), match)
+            plan |= plans.instructions(job, match, spool_folder(self._root.parent, job.id))
             plan["environment"] = self._job_environment(plan["environment"])
         except ValueError as error:
             plan["problem"] = f"Failed to read the job's arguments or environment: {error}"
@@ -67,9 +68,15 @@ class PayloadStarter:
                 return Outcome()
             return None
 
-    def stop(self, claim: Claim) -> None:
+    def stop(self, job: Job, claim: Claim) -> None:
+        folder = self._folder(claim)
+        if (folder / supervisor.STOP).exists():
+            return
+        # On a full disk the run must still stop, if only in the default way.
+        with contextlib.suppress(OSError):
+            (folder / supervisor.HOW_TO_STOP).write_text(json.dumps(plans.how_to_stop(job)))
         with contextlib.suppress(FileNotFoundError):
-            (self._folder(claim) / supervisor.STOP).touch()
+            (folder / supervisor.STOP).touch()
 
     def launch(self, claims: Collection[Claim]) -> None:
         current = {self._folder(claim) for claim in claims}
@@ -111,7 +118,7 @@ def _spawn(folder: Path, lock: int, plan: dict[str, Any]) -> None:
     log = folder / "supervisor.log"
     with log.open("wb") as errors:
         child = subprocess.Popen(
-            [sys.executable, "-I", "-S", supervisor.__file__, folder],
+            [sys.executable, "-I", "-S", "-c", _RUN_SUPERVISOR, _PACKAGE_PARENT, folder],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=errors,
@@ -131,51 +138,3 @@ def _kill_orphan(folder: Path) -> None:
         pid, birthday = json.loads((folder / supervisor.PROCESS).read_text())
         if supervisor.birthday(pid) == birthday:
             os.killpg(pid, signal.SIGKILL)
-
-
-def _instructions(job: Attributes, match: Match) -> dict[str, Any]:
-    """The keys are stored, in the queue and in the run's folder."""
-    slot = ads.value(match.machine_ad, "Name")
-    environment = {"BATCH_SYSTEM": "HTCondor", "_CONDOR_SLOT": slot.partition("@")[0]}
-    environment |= dict.fromkeys(_THREAD_LIMITS, str(match.slot.cpus))
-    return {
-        "slot": slot,
-        "schedd": identity.SCHEDD_NAME,
-        "executable": _expanded(job, "Cmd"),
-        "arguments": _arguments(job),
-        "environment": environment | quoting.variables(quoting.split(_expanded(job, "Environment"))),
-        "initial_folder": _expanded(job, "Iwd"),
-        "transfers": ads.value(job, "ShouldTransferFiles") != "NO",
-        "transfers_executable": ads.value(job, "TransferExecutable") is not False,
-        "inputs": quoting.file_list(_expanded(job, "TransferInput")),
-        "outputs": _named_outputs(job),
-        "proxy": _expanded(job, "x509userproxy"),
-        "stdin": _expanded(job, "In"),
-        "stdout": _expanded(job, "Out"),
-        "stderr": _expanded(job, "Err"),
-        "job_ad": "".join(f"{line}\n" for line in job.values()),
-        "machine_ad": "".join(f"{line}\n" for line in match.machine_ad.values()),
-    }
-
-
-def _arguments(job: Attributes) -> list[str]:
-    if "arguments" in job:
-        return quoting.split(_expanded(job, "Arguments"))
-    return _expanded(job, "Args").split()
-
-
-def _named_outputs(job: Attributes) -> list[str] | None:
-    """None stands for every file that the job makes or changes."""
-    if "transferoutput" not in job:
-        return None
-    return quoting.file_list(_expanded(job, "TransferOutput"))
-
-
-def _expanded(job: Attributes, name: str) -> str:
-    """A string attribute as the running job sees it."""
-    text = ads.value(job, name)
-    if isinstance(text, str) and "$$(" in text:
-        text = ads.value(job, f"MATCH_EXP_{name}")
-    if isinstance(text, str):
-        return text
-    return ""

@@ -54,7 +54,7 @@ class VirtualStarter:
         if script is None:
             return self._unscripted(job, match, now, ends_at)
         job.proc_ad.update(script.attributes)
-        return Claim(match.slot, dataclasses.asdict(script.outcome), ends_at)
+        return Claim(match.slot, _as_plan(script.outcome), ends_at)
 
     def _duration(self, job: Attributes, script: Script | None, now: float) -> float:
         if script and script.runtime is not None:
@@ -100,5 +100,9 @@ class VirtualStarter:
     def launch(self, claims: Collection[Claim]) -> None:
         """There is no process to start."""
 
-    def stop(self, claim: Claim) -> None:
+    def stop(self, job: Job, claim: Claim) -> None:
         """There is no process to stop."""
+
+
+def _as_plan(outcome: Outcome) -> dict[str, object]:
+    return {name: value for name, value in dataclasses.asdict(outcome).items() if value is not None}

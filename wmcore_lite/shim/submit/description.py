@@ -2,52 +2,71 @@
 
 import dataclasses
 import re
+import time
 from collections.abc import Iterator
 from typing import Any
 
 import htcondor2
 
 from wmcore_lite.shim.common.errors import NotSimulatedError
+from wmcore_lite.shim.submit import queue_statement
+from wmcore_lite.shim.submit.queue_statement import Item, Queued
 
 # The default of `itemdata`: None means "no items", which overrides a queue statement.
 FROM_DESCRIPTION: Any = object()
-
-Item = dict[str, str]
 
 _ENDS_WITH_MACRO = re.compile(r"(?P<prefix>/?)\$\((?P<column>\w+)\)")
 
 
 @dataclasses.dataclass(frozen=True)
 class Submission:
-    """What one call of `submit` asks for: a description, its items, and how many jobs each item makes."""
+    """What one queue statement asks for: the commands that are in force, and the jobs."""
 
     text: str
-    items: list[Item]
-    jobs_per_item: int
+    queued: Queued
+    # JobSubmitMethod, which a job lacks if it is negative.
+    method: int
+
+    @classmethod
+    def of(cls, description: Any, queued: Queued) -> "Submission":
+        return cls(_text_of(description), queued, description.getSubmitMethod())
 
     @property
     def size(self) -> int:
-        return len(self.items) * self.jobs_per_item
+        return len(self.queued.items) * self.queued.jobs_per_item
 
-    def commands(self, cluster: int) -> Iterator[dict[str, str]]:
+    def first_job(self) -> "Submission":
+        return dataclasses.replace(self, queued=Queued(1, self.queued.items[:1], self.queued.rows[:1]))
+
+    def commands(self, cluster: int, first_proc: int, now: float) -> Iterator[dict[str, str]]:
         """The first job's commands in full, and for each later job those that can differ."""
+        jobs_per_item, items, rows = self.queued
         macros = htcondor2.Submit(self.text)
-        columns = list(next(iter(self.items), {}))
+        columns = list(next(iter(items), {}))
         keys = [*macros, *columns]
         varying = [key for key in macros if "$" in macros[key]] + columns
         copies = _copies_of_columns(macros, columns)
+        macros.update({name: value for name, value in _built_in_macros(now).items() if name not in macros})
         macros.update(Cluster=str(cluster), ClusterId=str(cluster))
-        for proc in range(self.size):
-            row, step = divmod(proc, self.jobs_per_item)
-            item = self.items[row]
-            if proc and copies is not None and not _has_macro("\n".join(item.values())):
+        for number in range(self.size):
+            index, step = divmod(number, jobs_per_item)
+            item = items[index]
+            if number and copies is not None and not _has_macro("\n".join(item.values())):
                 yield {key: prefix + item[column] for key, prefix, column in copies} | item
                 continue
-            counters = {"Process": proc, "ProcId": proc, "Step": step, "Row": row, "ItemIndex": row}
+            proc = first_proc + number
+            counters = {"Process": proc, "ProcId": proc, "Step": step, "Row": rows[index], "ItemIndex": rows[index]}
             for name, value in (counters | item).items():
                 macros[name] = str(value)
             yield {key: _expand(macros, key) for key in keys}
             keys = varying
+
+
+def _built_in_macros(now: float) -> dict[str, str]:
+    """Those that the bindings define only during a real submission."""
+    year, month, day = time.strftime("%Y %m %d", time.localtime(now)).split()
+    ids = {"JobId": "$(ClusterId).$(ProcId)", "JobListId": "$(ClusterId)", "TaskId": "$(ProcId)"}
+    return {"SUBMIT_TIME": str(int(now)), "YEAR": year, "MONTH": month, "DAY": day, **ids}
 
 
 def _copies_of_columns(macros: Any, columns: list[str]) -> list[tuple[str, str, str]] | None:
@@ -84,21 +103,24 @@ def read_submission(description: Any, count: int, itemdata: Any, queue: str | No
         raise TypeError("description must be an htcondor2.Submit object")
     if queue is not None and (count or itemdata is not FROM_DESCRIPTION):
         raise ValueError("queue and count/itemdata are mutually exclusive")
-    # The bindings also go through text, where a final backslash joins two lines.
-    text = "".join(f"{key} = {value}\n" for key, value in description.items()) + "\n"
-    if itemdata is FROM_DESCRIPTION:
-        if queue is not None:
-            description = htcondor2.Submit(text, queue=queue)
-        count = count or _count_in(description.getQArgs())
-        itemdata = description.itemdata()
-    return Submission(text, _items(itemdata), count or 1)
+    if itemdata is not FROM_DESCRIPTION:
+        items = _items(itemdata)
+        return Submission.of(description, Queued(count or 1, items, range(len(items))))
+    with_statement = description
+    if queue is not None:
+        with_statement = htcondor2.Submit(_text_of(description))
+        with_statement.setQArgs(re.sub(r"(?i)^queue ", "", queue))
+    queued = queue_statement.read(with_statement)
+    if not queued.items:
+        raise ValueError("invalid Queue statement")
+    if not count and not queued.jobs_per_item:
+        raise NotSimulatedError("The statement 'queue 0' in the bindings")
+    return Submission.of(description, queued._replace(jobs_per_item=count or queued.jobs_per_item))
 
 
-def _count_in(statement: str) -> int:
-    count = re.fullmatch(r"(\d*)\s*(?:[\w\s,]*\b(?:in|from|matching)\b[^\[]*)?", statement.strip(), re.IGNORECASE)
-    if not count or count[1] == "0":
-        raise NotSimulatedError(f"The statement 'queue {statement}'")
-    return int(count[1] or 1)
+def _text_of(description: Any) -> str:
+    """The bindings also go through text, where a final backslash joins two lines."""
+    return "".join(f"{key} = {value}\n" for key, value in description.items()) + "\n"
 
 
 def _items(itemdata: Iterator[Any] | None) -> list[Item]:

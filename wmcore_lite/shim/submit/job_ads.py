@@ -1,70 +1,35 @@
 """A submission turned into a cluster's job ads, as the client library builds them."""
 
 import functools
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from wmcore_lite.shim.common import ads, identity
 from wmcore_lite.shim.common.ads import Attributes
 from wmcore_lite.shim.common.errors import NotSimulatedError, bad_description
-from wmcore_lite.shim.common.records import Cluster, Factory, HoldCode, NewCluster, Reservation, Status
-from wmcore_lite.shim.submit import commands as translation
-from wmcore_lite.shim.submit import requirements
-from wmcore_lite.shim.submit.commands import NO_FILE, Commands
+from wmcore_lite.shim.common.hold_codes import HoldCode
+from wmcore_lite.shim.common.records import Cluster, Factory, NewCluster, Reservation, Status
+from wmcore_lite.shim.submit import keywords, requirements, spooled_ads, values
+from wmcore_lite.shim.submit.commands import Translator
 from wmcore_lite.shim.submit.description import Submission
+from wmcore_lite.shim.submit.values import NO_FILE, Commands
 
 _UNLIMITED = 2**31 - 1
-_ALIASES = {
-    "args": "arguments",
-    "env": "environment",
-    "initial_dir": "initialdir",
-    "iwd": "initialdir",
-    "prio": "priority",
-    "userlog": "log",
-    "stdin": "input",
-    "stdout": "output",
-    "stderr": "error",
-    "jobbatchname": "batch_name",
-    "requestcpus": "request_cpus",
-    "requestmemory": "request_memory",
-    "requestdisk": "request_disk",
-    "requestgpus": "request_gpus",
-    "materialize_max_idle": "max_idle",
-}
-# Any unknown key is a macro to HTCondor, so commands that would change how a job runs must be named to be refused.
-_UNSIMULATED_COMMANDS = frozenset(
-    ads.string_list("""
-    allowed_execute_duration allowed_job_duration checkpoint_exit_code concurrency_limits concurrency_limits_expr
-    container_image cron_day_of_month cron_day_of_week cron_hour cron_minute cron_month deferral_time docker_image
-    grid_resource hold_kill_sig kill_sig max_transfer_input_mb
-    max_transfer_output_mb next_job_start_delay nice_user noop_job output_destination periodic_vacate
-    preserve_relative_paths remote_initialdir remove_kill_sig retry_request_disk retry_request_memory stream_error
-    stream_output transfer_checkpoint_files transfer_output_remaps transfer_plugins
-    use_scitokens use_x509userproxy
-    """)
-)
-_UNSIMULATED_ATTRIBUTES = frozenset(
-    ads.string_list("""
-    allowedexecuteduration allowedjobduration concurrencylimits deferraltime isnoopjob
-    jobstatus nextjobstartdelay periodicvacate timerremove transferoutputremaps
-    """)
-)
 _DEFAULTS = ads.from_values(
     {
         "MyType": "Job",
         "TargetType": "Machine",
-        "JobUniverse": 5,
-        "JobLeaseDuration": 2400,
         "Environment": "",
         "RequestMemory": 128,
         **dict.fromkeys(("In", "Out", "Err"), NO_FILE),
         **dict.fromkeys(("ExitBySignal", "LeaveJobInQueue"), False),
         **dict.fromkeys(("Rank", "RemoteWallClockTime", "RemoteUserCpu", "RemoteSysCpu"), 0.0),
+        **dict.fromkeys(("CumulativeRemoteUserCpu", "CumulativeRemoteSysCpu"), 0.0),
         **dict.fromkeys(("RequestCpus", "MinHosts", "MaxHosts", "DiskUsage", "ImageSize", "TransferInputSizeMB"), 1),
         **dict.fromkeys(("NumJobStarts", "NumJobCompletions", "NumRestarts", "NumSystemHolds"), 0),
         **dict.fromkeys(("CurrentHosts", "ExitStatus", "CommittedTime", "TotalSuspensions"), 0),
         **dict.fromkeys(("LastSuspensionTime", "CumulativeSuspensionTime", "CommittedSuspensionTime"), 0),
         **dict.fromkeys(("CommittedSlotTime", "CumulativeSlotTime", "NumCkpts"), 0),
-        "JobSubmitMethod": 2,
     }
 ) | ads.from_expressions({"RequestDisk": "MAX({1024, (TransferInputSizeMB + 1) * 1.25}) * 1024"})
 _IDLE = ads.from_values({"JobStatus": Status.IDLE.value})
@@ -80,35 +45,62 @@ _ON_HOLD = ads.from_values(
 
 def refuse_unsimulated(name: str, text: str) -> None:
     """Policy attributes are harmless only while they ask for nothing."""
-    if name.lower() in _UNSIMULATED_ATTRIBUTES and text not in ("false", "undefined"):
+    if name.lower() in keywords.NOT_SIMULATED_ATTRIBUTES and text not in ("false", "undefined"):
         raise NotSimulatedError(f"Setting the job attribute {name}")
 
 
-def build(submission: Submission, reservation: Reservation) -> NewCluster:
+def build(submissions: Sequence[Submission], reservation: Reservation, *, spool: bool) -> NewCluster:
+    """One cluster, from the queue statements of a description."""
     cluster_id, now = reservation.cluster_id, reservation.now
-    translator = translation.Translator(Path.cwd())
+    size = sum(submission.size for submission in submissions)
+    translator = Translator(Path.cwd())
     cluster = Cluster(cluster_id, {})
+    defaults = _DEFAULTS | _method(submissions[0].method)
     commands: Commands = {}
     custom: Attributes = {}
     proc_ads: list[Attributes] = []
-    for proc, expanded in enumerate(submission.commands(cluster_id)):
+    for proc, expanded in enumerate(_expanded(submissions, reservation)):
         new_commands, new_custom = _commands_and_custom(expanded)
         _update(commands, new_commands, translator)
         custom |= new_custom
-        job = _attributes(cluster.ad or _DEFAULTS, translator.attributes(), custom, commands.get("requirements", ""))
+        job = _attributes(cluster.ad or defaults, translator.attributes(), custom, commands.get("requirements", ""))
         status = _IDLE
-        if translation.flag(commands, "hold", False):
+        if spool:
+            status = _HELD
+            job |= _spooled(job, commands, custom)
+        elif values.flag(commands, "hold", False):
             status = _HELD
             # So if the first job is held, the others inherit its reason, held or not.
             job |= _ON_HOLD
         if proc == 0:
-            cluster.factory = _factory(commands, submission.size)
-            job = _cluster_attributes(job, cluster, submission.size, now)
+            cluster.factory = _factory(commands, size)
+            job = _cluster_attributes(job, cluster, size, now)
             cluster.ad = job
         if reservation.checks_files and (proc == 0 or cluster.factory is None):
             _check_files(job)
         proc_ads.append(_not_inherited(job, cluster) | status | _identity(cluster_id, proc, now))
-    return NewCluster(cluster, proc_ads)
+    return NewCluster(cluster, proc_ads, spooled=spool)
+
+
+def _method(method: int) -> Attributes:
+    if method < 0:
+        return {}
+    return ads.from_values({"JobSubmitMethod": method})
+
+
+def _expanded(submissions: Sequence[Submission], reservation: Reservation) -> Iterator[dict[str, str]]:
+    first_proc = 0
+    for submission in submissions:
+        yield from submission.commands(reservation.cluster_id, first_proc, reservation.now)
+        first_proc += submission.size
+
+
+def _spooled(job: Attributes, commands: Commands, custom: Attributes) -> Attributes:
+    if values.flag(commands, "hold", False):
+        raise bad_description("Cannot set hold to 'true' when using -remote or -spool")
+    if _factory(commands, 1):
+        raise NotSimulatedError("Spooling the jobs of a factory")
+    return spooled_ads.changes(job, sets_leave_in_queue="leave_in_queue" in commands or "leavejobinqueue" in custom)
 
 
 def _not_inherited(job: Attributes, cluster: Cluster) -> Attributes:
@@ -116,7 +108,7 @@ def _not_inherited(job: Attributes, cluster: Cluster) -> Attributes:
     return {key: line for key, line in job.items() if inherited(key) != line}
 
 
-def _update(commands: Commands, new: Commands, translator: translation.Translator) -> None:
+def _update(commands: Commands, new: Commands, translator: Translator) -> None:
     for key, text in new.items():
         if commands.get(key, "") == text:
             continue
@@ -131,15 +123,18 @@ def _update(commands: Commands, new: Commands, translator: translation.Translato
 def _sorted_keys(keys: tuple[str, ...]) -> tuple[dict[str, str], dict[str, str]]:
     """The keys that are commands, by their usual names; and those that are custom attributes, with their names."""
     custom = {key: key[3:] for key in keys if key[:3].lower() == "my."}
-    commands = {_ALIASES.get(key.lower(), key.lower()): key for key in keys if key not in custom}
-    return commands, custom
+    given = {key.lower(): key for key in keys if key not in custom}
+    # A command's usual name wins over its other spellings.
+    by_alias = {keywords.ALIASES[name]: key for name, key in given.items() if name in keywords.ALIASES}
+    by_name = {name: key for name, key in given.items() if name not in keywords.ALIASES}
+    return by_alias | by_name, custom
 
 
 def _commands_and_custom(expanded: dict[str, str]) -> tuple[Commands, Attributes]:
     command_keys, custom_names = _sorted_keys(tuple(expanded))
     commands = {command: expanded[key] for command, key in command_keys.items()}
-    for key in _UNSIMULATED_COMMANDS.intersection(commands):
-        if commands[key].lower() not in ("", "false"):
+    for key in keywords.NOT_SIMULATED.intersection(commands):
+        if commands[key].lower() not in ("", str(key in keywords.ON_BY_DEFAULT).lower()):
             raise NotSimulatedError(f"The submit command {key}")
     custom = dict([_custom_attribute(name, expanded[key]) for key, name in custom_names.items()])
     return commands, custom
@@ -149,7 +144,7 @@ def _commands_and_custom(expanded: dict[str, str]) -> tuple[Commands, Attributes
 def _custom_attribute(name: str, text: str) -> tuple[str, str]:
     if not ads.is_attribute_name(name):
         raise bad_description(f"Unable to insert expression: {name} = {text}")
-    parsed = translation.expression(name, text or "undefined")
+    parsed = values.expression(name, text or "undefined")
     refuse_unsimulated(name, parsed)
     return ads.from_expressions({name: parsed}).popitem()
 
@@ -164,7 +159,7 @@ def _attributes(inherited: Attributes, translated: Attributes, custom: Attribute
 
 
 def _cluster_attributes(job: Attributes, cluster: Cluster, size: int, now: float) -> Attributes:
-    values = {
+    added = {
         "ClusterId": cluster.id,
         "QDate": int(now),
         "EnteredCurrentStatus": int(now),
@@ -174,21 +169,21 @@ def _cluster_attributes(job: Attributes, cluster: Cluster, size: int, now: float
         **identity.versions(),
     }
     if "args" not in job and "arguments" not in job:
-        values["Arguments"] = ""
+        added["Arguments"] = ""
     if ads.value(job, "ShouldTransferFiles") != "YES":
-        values["FileSystemDomain"] = identity.DOMAIN
+        added["FileSystemDomain"] = identity.DOMAIN
     if cluster.factory:
-        values["JobMaterializeLimit"] = cluster.factory.max_jobs
+        added["JobMaterializeLimit"] = cluster.factory.max_jobs
         if cluster.factory.max_idle != _UNLIMITED:
-            values["JobMaterializeMaxIdle"] = cluster.factory.max_idle
-    return job | ads.from_values(values)
+            added["JobMaterializeMaxIdle"] = cluster.factory.max_idle
+    return job | ads.from_values(added)
 
 
 def _factory(commands: Commands, size: int) -> Factory | None:
     if "max_materialize" not in commands and "max_idle" not in commands:
         return None
-    max_jobs = min(translation.integer(commands, "max_materialize", size), size)
-    return Factory(size, max_jobs, translation.integer(commands, "max_idle", _UNLIMITED))
+    max_jobs = min(values.integer(commands, "max_materialize", size), size)
+    return Factory(size, max_jobs, values.integer(commands, "max_idle", _UNLIMITED))
 
 
 def _check_files(job: Attributes) -> None:

@@ -9,7 +9,8 @@ import htcondor2
 
 from wmcore_lite.shim.common import ads
 from wmcore_lite.shim.common.ads import Attributes
-from wmcore_lite.shim.submit.commands import expression
+from wmcore_lite.shim.common.records import Universe
+from wmcore_lite.shim.submit.values import expression
 
 _ARCH = {"x86_64": "X86_64"}.get(platform.machine(), platform.machine())
 _OPSYS_NAMES = {"opsys", "opsysandver", "opsyslongname", "opsysshortname", "opsysname", "opsyslegacy"}
@@ -25,10 +26,12 @@ def complete(given: str, job: Attributes) -> str:
     if given:
         clauses.append(f"({given})")
     clauses += _platform(mentioned)
-    clauses += _resources(mentioned, job)
+    has_starter = ads.text_of(job["jobuniverse"]) == str(Universe.VANILLA.value)
+    clauses += _resources(mentioned, job, has_starter)
     if _generates_custom_requirements():
         clauses += _custom_resources(mentioned, job)
-    clauses += _file_transfer(mentioned, job)
+    if has_starter:
+        clauses += _file_transfer(mentioned, job)
     error_suffix = f"\nSubmit:0:Could not get attribute references from Requirements: ({given})\n"
     return expression("Requirements", " && ".join(clauses), error_suffix)
 
@@ -62,11 +65,11 @@ def _platform(mentioned: frozenset[str]) -> Iterator[str]:
         yield '(TARGET.OpSys == "LINUX")'
 
 
-def _resources(mentioned: frozenset[str], job: Attributes) -> Iterator[str]:
+def _resources(mentioned: frozenset[str], job: Attributes, has_starter: bool) -> Iterator[str]:
     # Unlike the others, disk and memory are added even where the job mentions them.
     if _exceeds(job, "requestdisk", 0):
         enough = "(TARGET.Disk >= RequestDisk)"
-        if "disk" in mentioned:
+        if "disk" in mentioned or not has_starter:
             yield enough
         else:
             yield f'(versionGE(split(TARGET.CondorVersion)[1], "25.12.0") || {enough})'
@@ -103,7 +106,14 @@ def _file_transfer(mentioned: frozenset[str], job: Attributes) -> Iterator[str]:
         if "filesystemdomain" not in mentioned:
             yield _SAME_FILE_SYSTEM
     elif "hasfiletransfer" not in mentioned:
+        can_transfer = "TARGET.HasFileTransfer"
+        if _needs_recent_transfer(job):
+            can_transfer += ' && versioncmp(split(TARGET.CondorVersion)[1],"8.9.7") >= 0'
         if should == "YES":
-            yield "(TARGET.HasFileTransfer)"
+            yield f"({can_transfer})"
         else:
-            yield f"({_SAME_FILE_SYSTEM} || (TARGET.HasFileTransfer))"
+            yield f"({_SAME_FILE_SYSTEM} || ({can_transfer}))"
+
+
+def _needs_recent_transfer(job: Attributes) -> bool:
+    return ads.value(job, "PreserveRelativePaths") is True or ads.value(job, "WhenToTransferOutput") == "ON_SUCCESS"
