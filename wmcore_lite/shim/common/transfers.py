@@ -32,7 +32,11 @@ class Transfer:
 
     def copy(self, name: str) -> None:
         """A folder that is named with a final slash stands for its contents."""
-        self._copy(self._source / name, self._arrives_as(name))
+        source = self._source / name
+        arrives_as = self._arrives_as(name)
+        # The folders of a kept path arrive first, even if the file itself is remapped.
+        self._make_folder(self._remapped(arrives_as.parent), source)
+        self._copy(source, arrives_as)
 
     def copy_as(self, name: str, new_name: str) -> None:
         self._copy(self._source / name, PurePath(new_name))
@@ -54,14 +58,16 @@ class Transfer:
                 return PurePath(self._remaps[ancestor], name.relative_to(ancestor))
         return name
 
+    def _make_folder(self, name: PurePath, for_source: Path) -> None:
+        """HTCondor makes the folders of a relative path, but never the destination itself."""
+        if name.parts and not name.is_absolute() and for_source.exists() and self._destination.exists():
+            (self._destination / name).mkdir(parents=True, exist_ok=True)
+
     def _copy(self, source: Path, name: PurePath) -> None:
         new_name = self._remapped(name)
         target = self._destination / new_name
-        is_folder = source.is_dir()
-        # HTCondor makes the folders of a relative path, but never the initial folder.
-        if source.exists() and not new_name.is_absolute() and self._destination.exists():
-            target.parent.mkdir(parents=True, exist_ok=True)
-        if is_folder:
+        self._make_folder(new_name.parent, source)
+        if source.is_dir():
             target.mkdir(exist_ok=True)
             for inner in source.iterdir():
                 self._copy(inner, name / inner.name)

@@ -174,4 +174,4 @@ def _complete(job: Job, now: float) -> None:
     _enter(job, Status.COMPLETED, now)
     job.move_to_last(*_HOLD_ATTRIBUTES)
     job.proc_ad.pop("removereason", None)
-    job.set(CompletionDate=int(now))
+    job.set(CompletionDate=int(now), CommittedTime=int(ads.number(job.value("LastRemoteWallClockTime"))))

@@ -1,5 +1,6 @@
 """The clusters that a submit file makes."""
 
+import re
 from collections.abc import Iterable
 
 from wmcore_lite.shim.submit import queue_statement
@@ -27,4 +28,5 @@ def _submission(statement: Statement) -> Submission:
     try:
         return Submission.of(statement.description, queue_statement.read(statement.description))
     except ValueError as error:
-        raise SubmitFileError(statement.line, str(error)) from None
+        # The parser's own line number is not the file's.
+        raise SubmitFileError(statement.line, re.sub(r" on line \d+", "", str(error))) from None

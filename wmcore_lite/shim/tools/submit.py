@@ -74,7 +74,8 @@ def _statements(text: str, options: Options) -> list[Statement]:
         text += f"\nqueue {options.queue}"
     before = options.assignments
     if options.file not in (None, "-"):
-        before = [f"SUBMIT_FILE = {options.file}", f"MY.JobSubmitFile = {ads.literal(options.file)}", *before]
+        name = " ".join(str(options.file).splitlines()).replace("$", "$(DOLLAR)")
+        before = [f"SUBMIT_FILE = {name}", f"MY.JobSubmitFile = {ads.literal(name)}", *before]
     statements = list(submit_file.statements(text, before, options.appended))
     if not statements:
         raise SubmitFileError(last_line, "no queue statement")

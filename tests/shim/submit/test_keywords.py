@@ -1,0 +1,74 @@
+"""No submit command of HTCondor's is ignored in silence. The list of them is the one in the bindings' own library."""
+
+import ctypes
+import itertools
+from pathlib import Path
+
+import htcondor2
+import pytest
+from htcondor2 import JobAction
+
+from wmcore_lite.shim import NotSimulatedError, installed
+from wmcore_lite.shim.submit.commands import is_command
+
+# Commands that HTCondor reads in code of their own, and leaves out of its table.
+OUTSIDE_THE_TABLE = """universe initialdir initial_dir iwd job_iwd requirements hold shell require_gpus RequireGPUs
+    max_materialize JobMaterializeLimit disk_usage DiskUsage use_oauth_services UseOAuthServices public_input_files
+    copy_to_spool skip_filechecks retry_request_disk request_cpu request_gpu request_widgets JobUniverse
+    arc_resources arc_application cloud_label_names"""
+# Attributes that follow from the moment, or from the size of real files.
+VARYING = ("ClusterId", "GlobalJobId", "QDate", "ServerTime", "EnteredCurrentStatus", "JobSetId", "TransferInputSizeMB")
+
+
+class Keyword(ctypes.Structure):
+    _fields_ = (("command", ctypes.c_char_p), ("attribute", ctypes.c_char_p), ("options", ctypes.c_int))
+
+
+def table():
+    (library,) = (Path(htcondor2.__file__).parents[1] / "htcondor.libs").glob("libcondor_utils*")
+    get_submit_keywords = ctypes.CDLL(library)._Z19get_submit_keywordsv
+    get_submit_keywords.restype = ctypes.POINTER(Keyword)
+    return list(itertools.takewhile(lambda row: row.command, get_submit_keywords()))
+
+
+def test_every_command_in_htcondors_table_is_known():
+    commands = [row.command.decode() for row in table()]
+    assert len(commands) > 200
+    assert [name for name in (*commands, *OUTSIDE_THE_TABLE.split()) if not is_command(name)] == []
+    assert not is_command("my_own_macro")
+
+
+def ad_with(commands):
+    schedd = htcondor2.Schedd()
+    description = {"executable": "/bin/true", "My.DESIRED_Sites": '"T3_Nowhere"'} | commands
+    cluster = schedd.submit(htcondor2.Submit(description)).cluster()
+    ad = schedd.query(f"ClusterId == {cluster}", opts=htcondor2.QueryOpt.IncludeClusterAd)[0]
+    schedd.act(JobAction.Remove, cluster)
+    return {name.lower(): repr(ad.lookup(name)) for name in ad if name not in VARYING}
+
+
+def effects(spellings):
+    """For each spelling, the names of the attributes that it changes."""
+    plain = ad_with({})
+    found = {}
+    for spelling in spellings:
+        try:
+            ad = ad_with({spelling: "7"})
+        except htcondor2.HTCondorException:
+            found[spelling] = "refused"
+        except NotSimulatedError:
+            continue
+        else:
+            changed = {name for name in ad if ad[name] != plain.get(name)}
+            found[spelling] = sorted(name for name in changed if not name.endswith("_raw"))
+    return found
+
+
+@pytest.mark.real
+def test_each_command_has_its_real_effect_or_says_that_it_is_not_simulated(idle_condor):
+    spellings = {name.decode() for row in table() for name in (row.command, row.attribute) if name}
+    spellings = sorted(spellings.union(OUTSIDE_THE_TABLE.split()) - {"executable", "shell"})
+    with installed():
+        simulated = effects(spellings)
+    assert len(simulated) > 250
+    assert simulated == effects(simulated)
