@@ -8,6 +8,7 @@ from pathlib import Path
 
 from wmcore_lite.shim.common.programs import PROGRAMS
 from wmcore_lite.shim.sharing.folder import PoolFolder
+from wmcore_lite.shim.tools.errors import ToolError
 
 
 def main(folder: str, arguments: list[str]) -> int:
@@ -24,12 +25,17 @@ def main(folder: str, arguments: list[str]) -> int:
 
 def run(program: str, arguments: list[str]) -> int:
     """Run a program against whichever pool the bindings reach."""
+    import htcondor2
+
     from wmcore_lite.shim.common.errors import NotSimulatedError
 
     try:
         if program not in PROGRAMS:
             raise NotSimulatedError("This program")
         return int(pkgutil.resolve_name(PROGRAMS[program])(arguments))
-    except NotSimulatedError as error:
+    except ToolError as error:
+        print(error, file=sys.stderr)
+        return 1
+    except (NotSimulatedError, htcondor2.HTCondorException) as error:
         print(f"{program}: {error}", file=sys.stderr)
         return 1
