@@ -121,9 +121,13 @@ class Fields:
         """If they are `streamed`, a column widens only from the row that needs it."""
         rows = [[field.cell(record) for field in self.fields] for record in records]
         headings = [Cell(field.heading, len(field.heading)) for field in self.fields]
-        if any(heading.text for heading in headings):
+        has_headings = any(heading.text for heading in headings)
+        if has_headings:
             rows.insert(0, headings)
         needs = [[cell.width for cell in row] for row in rows]
+        if streamed and has_headings:
+            # Then a value of any type widens its column.
+            needs = [[max(cell.width, len(cell.text)) for cell in row] for row in rows]
         for row, widths in zip(rows, tables.fitted_widths(needs, streamed=streamed), strict=True):
             texts = [cell.text.ljust(width) for cell, width in zip(row, widths, strict=True)]
             yield self.row_start + self.separator.join(texts) + self.row_end

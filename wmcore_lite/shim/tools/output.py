@@ -62,9 +62,6 @@ class Output:
         shown = self._shown()
         if self._form and not shown:
             return []
-        # What `eval` will look up cannot be known.
-        if any("eval(" in expression.lower() for expression in self._fields.expressions):
-            return []
         return [*needed, *shown]
 
     def print(self, records: list[Record]) -> None:

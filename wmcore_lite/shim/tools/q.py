@@ -69,12 +69,14 @@ def main(arguments: list[str]) -> int:
     output = Output(line, _HABITS)
     view = _view(line, output)
     query = _Query(_constraint(line, view), _limit(line), line.value("name"))
-    if line.has("global") and not query.summary()["AllusersJobs"] + query.summary()["AllusersSchedulerJobs"]:
+    if line.has("global") and query.is_queue_empty():
         if output.has_whole_ads:
             output.print([])
         print("All queues are empty")
     elif output.is_chosen and line.has("totals"):
         output.print(values.records([query.summary()], query.now))
+        if not output.has_whole_ads:
+            print()
     elif output.is_chosen:
         output.print(query.jobs(output.projection("ClusterId", "ProcId")))
     else:
@@ -107,6 +109,9 @@ class _Query:
             (self._summary,) = self._fetch(opts=htcondor2.QueryOpt.SummaryOnly)
         return self._summary
 
+    def is_queue_empty(self) -> bool:
+        return not self.summary()["AllusersJobs"] and not self.summary()["AllusersSchedulerJobs"]
+
     def now(self) -> int:
         return int(self.summary()["ServerTime"])
 
@@ -130,7 +135,7 @@ def _view(line: CommandLine, output: Output) -> str:
     """The table that is asked for. It also decides whether a DAG's id selects its nodes."""
     status = _status_option(line)
     batching = line.last_of("batch", "nobatch")
-    if batching is None and not status and not output.is_chosen:
+    if batching is None and not status and not output.is_chosen and not line.has("totals"):
         batching = "batch"
     if batching == "batch":
         return "batch"

@@ -59,7 +59,7 @@ class Batch:
     @property
     def total(self) -> int:
         if self.is_dag:
-            return sum(job.integer("DAG_NodesTotal") for job in self.jobs)
+            return sum(job.integer("DAG_NodesTotal") for job in self.jobs) or len(self.jobs)
         if self.is_stray_nodes:
             return 0
         return sum(job.integer("TotalSubmitProcs") for job in self._one_of_each_cluster())
@@ -75,9 +75,11 @@ class Batch:
 
     @property
     def ids(self) -> str:
-        jobs = self.workers or self.jobs
-        first = jobs[0].job_id
-        last = jobs[-1].job_id
+        # The real tool shows this for a DAG that has no node in the queue.
+        if not self.workers:
+            return "0.0"
+        first = self.workers[0].job_id
+        last = self.workers[-1].job_id
         if first == last:
             return format_job_id(first)
         if first[0] == last[0]:
@@ -115,7 +117,7 @@ def _columns(batches: list[Batch]) -> list[Column]:
     held = _count_column("  HOLD", lambda batch: batch.count(Status.HELD))
     name_width = max((max(len(batch.name), 10) + 1 for batch in batches), default=13)
     columns = [
-        Column("OWNER", lambda batch: batch.first.string("Owner")),
+        Column("OWNER", lambda batch: batch.first.string("Owner"), _owner_width(batches)),
         Column("BATCH_NAME", lambda batch: batch.name, name_width),
         Column("  SUBMITTED", lambda batch: tables.date(batch.first.number("QDate"))),
         _count_column("  DONE", lambda batch: batch.done),
@@ -128,6 +130,14 @@ def _columns(batches: list[Batch]) -> list[Column]:
     if batches and not any(batch.count(Status.HELD) for batch in batches):
         columns.remove(held)
     return columns
+
+
+def _owner_width(batches: list[Batch]) -> int:
+    """The real tool fits the column to the names, unless all are shorter than its heading."""
+    longest = max((len(batch.first.string("Owner")) for batch in batches), default=len("OWNER"))
+    if longest < len("OWNER"):
+        return 8
+    return longest
 
 
 def _count_column(heading: str, count: Callable[[Batch], int]) -> Column:

@@ -12,7 +12,7 @@ from wmcore_lite.shim.tools.values import Record
 ATTRIBUTES = (
     *("Owner", "QDate", "JobStatus", "JobUniverse", "JobPrio", "ShadowBday", "JobCurrentStartDate", "RemoteHost"),
     *("MemoryUsage", "ImageSize", "Cmd", "Args", "Arguments", "JobDescription", "DAGManJobId", "DAGNodeName"),
-    *("EnteredCurrentStatus", "HoldReason", "RequestCpus", "RequestMemory", "NumJobStarts", "LastRemoteHost"),
+    *("EnteredCurrentStatus", "HoldReason", "RequestCpus", "RequestMemory", "NumShadowStarts", "LastRemoteHost"),
 )
 TRANSFERRING_OUTPUT = 6
 ON_A_MACHINE = (Status.RUNNING, TRANSFERRING_OUTPUT, Status.SUSPENDED)
@@ -102,7 +102,7 @@ _COLUMNS = {
         Column("UNIVERSE", lambda job: _UNIVERSES.get(job.integer("JobUniverse"), ""), 9),
         Column("CPUS", functools.partial(_request, "RequestCpus"), right_aligned=True),
         Column("MEMORY", functools.partial(_request, "RequestMemory"), right_aligned=True),
-        Column("STARTS", lambda job: job.integer("NumJobStarts"), right_aligned=True),
+        Column("STARTS", lambda job: job.integer("NumShadowStarts"), right_aligned=True),
         Column("LAST_HOST", lambda job: job.string("LastRemoteHost", "undefined")),
     ],
 }

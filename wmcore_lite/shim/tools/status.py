@@ -110,13 +110,11 @@ def _find(line: CommandLine, kind: str, projection: list[str]) -> list[Record]:
     return found
 
 
-def _natural(value: object) -> tuple[bool, list[object]]:
+def _natural(value: object) -> tuple[bool, object]:
     """A key by which numbers come before text, and "slot2" before "slot10"."""
     if values.is_number(value):
-        return False, [value]
-    parts: list[object] = list(re.split(r"([0-9]+)", values.plain(value)))
-    parts[1::2] = [int(str(digits)) for digits in parts[1::2]]
-    return True, parts
+        return False, value
+    return True, re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), values.plain(value))
 
 
 def _print_tables(line: CommandLine, kind: str, found: list[Record]) -> None:

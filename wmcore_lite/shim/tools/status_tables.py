@@ -47,8 +47,8 @@ def slots(found: list[Record], *, wide: bool) -> list[str]:
 
 def schedds(found: list[Record]) -> list[str]:
     columns = [
-        _text_column("Name", 20),
-        _text_column("Machine", 10),
+        _text_column("Name", 15),
+        _text_column("Machine", 12),
         Column("RunningJobs", lambda schedd: schedd.integer("TotalRunningJobs"), right_aligned=True),
         Column("  IdleJobs", lambda schedd: schedd.integer("TotalIdleJobs"), right_aligned=True),
         Column("  HeldJobs", lambda schedd: schedd.integer("TotalHeldJobs"), right_aligned=True),

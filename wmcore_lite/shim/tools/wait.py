@@ -53,16 +53,17 @@ def main(arguments: list[str]) -> int:
         seconds = options.lenient_integer(line.value("wait"))
     deadline = time.monotonic() + seconds
     with _open(line.words[0]) as log:
-        while not watch.catch_up(log):
-            # So does the real tool end with `-wait 0`, though the jobs have not.
-            if seconds == 0:
+        # With `-wait 0`, the real tool too reads the log once and succeeds, whatever it finds.
+        if seconds == 0:
+            watch.catch_up(log)
+            return 0
+        while time.monotonic() < deadline:
+            if watch.catch_up(log):
                 return 0
-            if time.monotonic() >= deadline:
-                print("Time expired.")
-                return 1
             sys.stdout.flush()
             time.sleep(_POLL_SECONDS)
-    return 0
+    print("Time expired.")
+    return 1
 
 
 def _check(line: CommandLine) -> None:
