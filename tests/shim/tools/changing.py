@@ -87,6 +87,7 @@ def acting_mistakes(shell):
         condor_rm 0
         condor_rm -version
         condor_rm -constraint 'a b'
+        condor_rm -constraint 'Cmd=="a'
         condor_rm -fast 99
         condor_rm -name
         condor_hold -forcex 99
@@ -183,7 +184,7 @@ def the_small_programs(shell):
         condor_version word
         condor_reschedule
         condor_reschedule -bogus
-        condor_config_val MAX_JOBS_PER_SUBMISSION nothing_like_it ENABLE_USERLOG_LOCKING
+        condor_config_val MAX_JOBS_PER_SUBMISSION nothing_like_it ENABLE_USERLOG_LOCKING DEFAULT_PRIO_FACTOR
         condor_config_val
         condor_config_val -bogus
         condor_transfer_data

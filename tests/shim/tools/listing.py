@@ -130,36 +130,9 @@ def q_autoformat(shell):
     for letters in ("", ":V", ":r"):
         shell(f"condor_q -af{letters} {' '.join(NAMES)}")
     shell(f"condor_q -af:h {' '.join(name for name in NAMES if name != 'Accent')}")
-    for letters in [
-        "j",
-        "l",
-        "h",
-        ",",
-        "t",
-        "n",
-        "g",
-        "lrng",
-        "jh",
-        "jl",
-        "th",
-        ",h",
-        "lng",
-        "jr",
-        "tl",
-        ",n",
-        "n,",
-        "jn",
-        "jt",
-        "hV",
-        "hr",
-        "x",
-        "g,",
-        "jlng",
-        "hl",
-        "tg",
-        "gt",
-        "hn",
-    ]:
+    single = ("j", "l", "h", ",", "t", "n", "g", "x")
+    pairs = ("jh", "jl", "th", ",h", "jr", "tl", ",n", "n,", "jn", "jt", "hV", "hr", "g,", "hl", "tg", "gt", "hn")
+    for letters in (*single, *pairs, "lng", "lrng", "jlng"):
         shell(f"condor_q -af:{letters} ProcId Owner Real")
     shell("""
         condor_q -autoformat:l procid MY.ProcId ProcId+1 'strcat(Owner,"x")' 'time()-QDate<600' 'eval("Real")'
@@ -172,23 +145,8 @@ def q_autoformat(shell):
 @conversation
 def q_format(shell):
     cluster = with_values(shell)
-    for conversion in [
-        "%d",
-        "%05d",
-        "%ld",
-        "%x",
-        "%s",
-        "%-6s",
-        "%.2s",
-        "%f",
-        "%5.1f",
-        "%g",
-        "%e",
-        "%v",
-        "%6v",
-        "%V",
-        "%r",
-    ]:
+    numbers = ("%d", "%05d", "%ld", "%x", "%f", "%5.1f", "%g", "%e")
+    for conversion in (*numbers, "%s", "%-6s", "%.2s", "%v", "%6v", "%V", "%r"):
         formats = [f"-format '{name}={conversion}\\n' {name}" for name in NAMES if name not in ("Big", "Accent")]
         shell(f"condor_q {cluster}.0 {' '.join(formats)}")
     shell(r"""
@@ -335,7 +293,7 @@ def history_mistakes(shell):
         shell(f"condor_history {arguments}")
     for arguments in ("-since", "-since 'a b'", "-since 5 -forwards", "-completedsince", "-attributes", "-af"):
         shell(f"condor_history {arguments}")
-    shell("condor_history -af 'a b'\ncondor_history -format x")
+    shell("condor_history -af 'a b'\ncondor_history -format x\ncondor_history -name")
 
 
 @conversation

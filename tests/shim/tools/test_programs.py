@@ -3,6 +3,7 @@
 import json
 import shlex
 import subprocess
+from unittest import mock
 
 import htcondor2
 import pytest
@@ -34,6 +35,7 @@ def printed(command):
         ("condor_q -better 1.0", "The option -better-analyze"),
         ("condor_q -analyze:summary", "The option -analyze"),
         ("condor_q -format %T QDate", "The conversion %T in -format"),
+        ("condor_q -name \udcff", "An argument that is not UTF-8"),
         ("condor_history --file x", "The option -file"),
         ("condor_rm -long 1", "The option -long"),
         ("condor_qedit 1 -edits x", "The option -edits"),
@@ -107,12 +109,11 @@ def test_the_schedd_answers_to_any_name(pool):
     assert printed("condor_hold -name far -pool away 1.0") == "Job 1.0 held\n"
 
 
-def test_the_data_of_every_job_that_is_named_is_fetched(pool, monkeypatch):
+def test_the_data_of_every_job_that_is_named_is_fetched(pool):
     fetched = []
-    monkeypatch.setattr(htcondor2.Schedd, "retrieve", lambda self, jobs: fetched.append(len(self.query(jobs))))
-    for jobs in ("1.0", "1.0 -constraint ProcId==1", "-all", "2 bob"):
-        assert printed(f"condor_transfer_data {jobs}") == "Fetching data files...\n"
-    monkeypatch.undo()
+    with mock.patch.object(htcondor2.Schedd, "retrieve", lambda self, jobs: fetched.append(len(self.query(jobs)))):
+        for jobs in ("1.0", "1.0 -constraint ProcId==1", "-all", "2 bob"):
+            assert printed(f"condor_transfer_data {jobs}") == "Fetching data files...\n"
     assert fetched == [1, 2, 2, 0]
 
 

@@ -32,6 +32,9 @@ def main(arguments: list[str]) -> int:
         if value is None:
             print(f"Not defined: {name.upper()}", file=sys.stderr)
             status = 1
+        elif isinstance(value, float):
+            # The bindings give a typed value, and not the text of the config.
+            print(f"{value:.15g}")
         else:
             print(values.plain(value))
     return status

@@ -15,11 +15,12 @@ _NO_FORMAT = (
     "Error: Argument -format requires a spec and classad attribute name as parameters.\n"
     "\t\te.g. condor_history -format '%d' ClusterId"
 )
+_NO_NAME = "Error: Argument -name requires name of a remote schedd\n\t\te.g. condor_history -name submit.example.com "
 _NO_LIMIT = "Error: Argument -match requires a number value as a parameter."
 _OPTIONS = [
     Option("h[elp]"),
-    Option("n[ame]", 1, "Error: Argument -name requires name of a remote schedd"),
-    Option("p[ool]", 1, "Error: Argument -pool requires name of a remote collector"),
+    Option("n[ame]", 1, _NO_NAME),
+    Option("p[ool]", 1, _NO_NAME),
     Option("c[onstraint]", 1, "Error: Argument {} requires another parameter"),
     Option("since", 1, "Error: Argument {} requires another parameter"),
     Option("com[pletedsince]", 1, "Error: Argument -completedsince requires another parameter."),

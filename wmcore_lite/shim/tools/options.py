@@ -12,6 +12,7 @@ from wmcore_lite.shim.tools.errors import ToolError
 SEVERAL = -1
 
 _SPELLING = re.compile(r"(?P<needed>[\w-]+)(?:\[(?P<rest>[\w-]+)\])?(?P<colon>:?)")
+_has_raw_bytes = re.compile("[\udc80-\udcff]").search
 _LEADING_INTEGER = re.compile(r"\s*[+-]?\d+")
 
 
@@ -90,6 +91,9 @@ def parse(
     """Of the `options` that an argument could stand for, the first is meant."""
     line = CommandLine([], [])
     waiting = collections.deque(arguments)
+    # The bindings crash on such text.
+    if any(map(_has_raw_bytes, waiting)):
+        raise NotSimulatedError("An argument that is not UTF-8")
     while waiting:
         argument = waiting.popleft()
         if not is_option(argument):

@@ -64,4 +64,5 @@ def all_of(constraints: Iterable[str]) -> str:
 
 
 def first_invalid(expressions: Iterable[str]) -> str | None:
-    return next((each for each in expressions if ads.parse(each) is None), None)
+    # Each is tried as `all_of` will send it, since the old syntax reads a backslash before the last quote otherwise.
+    return next((each for each in expressions if ads.parse(each) is None or ads.parse(f"({each})") is None), None)
