@@ -1,9 +1,9 @@
-# Each target sets up what it needs in .venv, with no root. Only test-real and bench start a scheduler.
+# Each target sets up what it needs in .venv, with no root. Only test-real, test-clients and bench start a scheduler.
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-real bench lint bytecode clean
+.PHONY: demo test test-real test-clients bench lint bytecode clean
 
 demo: $(VENV)/.installed
 	rm -rf .demo
@@ -19,6 +19,12 @@ test-real: $(VENV)/.installed-test $(VENV)/.installed-peer bytecode
 	tests/in-own-network $(BIN)/pytest -m wmcore -n 2 --dist loadfile $(PYTEST_FLAGS)
 	tests/as-ordinary-user $(BIN)/pytest -m '' -n 4 --dist loadfile -p no:cacheprovider \
 		tests/plugins/*/*_conformance.py $(PYTEST_FLAGS)
+
+# CLIENTS names some of those in tests/clients/install.py. Each gets an environment of its own, in .venv-clients.
+test-clients: $(VENV)/.installed-test bytecode
+	tests/pools/condor-pool install
+	$(BIN)/python -m tests.clients.install $(CLIENTS)
+	CLIENTS='$(CLIENTS)' tests/in-own-network $(BIN)/pytest -m client -n 2 tests/clients $(PYTEST_FLAGS)
 
 bench: $(VENV)/.installed-test $(VENV)/.installed-peer bytecode
 	for pool in tests/pools/*-pool; do $$pool install || exit; done
@@ -41,7 +47,7 @@ bytecode: | $(BIN)/pip
 	$(BIN)/python -m compileall -q wmcore_lite plugins
 
 clean:
-	rm -rf $(VENV) .demo build dist
+	rm -rf $(VENV) .venv-clients .demo build dist
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

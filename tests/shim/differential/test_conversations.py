@@ -14,7 +14,7 @@ import pytest
 
 from tests import real_pool
 from tests.shim.conftest import SITES
-from tests.shim.differential import queueing, running, sequences, submitting  # noqa: F401 (they register themselves)
+from tests.shim.differential import features, queueing, running, sequences, submitting  # noqa: F401 (they register themselves)
 from tests.shim.differential.talk import CONVERSATIONS, MAX_JOBS, MAX_JOBS_PER_SUBMISSION, Talk
 from wmcore_lite.shim import installed
 
@@ -23,6 +23,7 @@ SEEDS = range(int(os.environ.get("SEQUENCES", "12")))
 KNOBS = (
     f"MAX_JOBS_PER_OWNER={MAX_JOBS}",
     f"MAX_JOBS_PER_SUBMISSION={MAX_JOBS_PER_SUBMISSION}",
+    "USE_JOBSETS=true",
     # The rest only shorten waits.
     *("MachineMaxVacateTime=1", "PERIODIC_EXPR_INTERVAL=1", "PERIODIC_EXPR_TIMESLICE=0.5"),
     *("SHADOW_QUEUE_UPDATE_INTERVAL=1", "SHADOW_LAZY_QUEUE_UPDATE=false"),

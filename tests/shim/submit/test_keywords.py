@@ -16,8 +16,14 @@ OUTSIDE_THE_TABLE = """universe initialdir initial_dir iwd job_iwd requirements 
     max_materialize JobMaterializeLimit disk_usage DiskUsage use_oauth_services UseOAuthServices public_input_files
     copy_to_spool skip_filechecks retry_request_disk request_cpu request_gpu request_widgets JobUniverse
     arc_resources arc_application cloud_label_names"""
-# Attributes that follow from the moment, or from the size of real files.
-VARYING = ("ClusterId", "GlobalJobId", "QDate", "ServerTime", "EnteredCurrentStatus", "JobSetId", "TransferInputSizeMB")
+# Attributes that follow from the moment or from the size of real files, and those that only the schedd adds.
+VARYING = (
+    *("ClusterId", "QDate", "EnteredCurrentStatus", "TransferInputSizeMB"),
+    *("JobSetId", "JobStatus", "NumHolds", "JobMaterializeLimit"),
+)
+# Any other command is tried with 7.
+VALUES = {"getenv": "PATH", "get_env": "PATH", "concurrency_limits": "a", "log": "events", "UserLog": "events"}
+VALUES |= {"dagman_log": "events", "DAGManNodesLog": "events"}
 
 
 class Keyword(ctypes.Structure):
@@ -41,9 +47,10 @@ def test_every_command_in_htcondors_table_is_known():
 def ad_with(commands):
     schedd = htcondor2.Schedd()
     description = {"executable": "/bin/true", "My.DESIRED_Sites": '"T3_Nowhere"'} | commands
-    cluster = schedd.submit(htcondor2.Submit(description)).cluster()
-    ad = schedd.query(f"ClusterId == {cluster}", opts=htcondor2.QueryOpt.IncludeClusterAd)[0]
-    schedd.act(JobAction.Remove, cluster)
+    result = schedd.submit(htcondor2.Submit(description))
+    schedd.act(JobAction.Remove, result.cluster())
+    schedd.act(JobAction.RemoveX, result.cluster())
+    ad = result.clusterad()
     return {name.lower(): repr(ad.lookup(name)) for name in ad if name not in VARYING}
 
 
@@ -53,22 +60,24 @@ def effects(spellings):
     found = {}
     for spelling in spellings:
         try:
-            ad = ad_with({spelling: "7"})
+            ad = ad_with({spelling: VALUES.get(spelling, "7")})
         except htcondor2.HTCondorException:
             found[spelling] = "refused"
         except NotSimulatedError:
             continue
         else:
             changed = {name for name in ad if ad[name] != plain.get(name)}
-            found[spelling] = sorted(name for name in changed if not name.endswith("_raw"))
+            found[spelling] = sorted(changed)
     return found
 
 
 @pytest.mark.real
-def test_each_command_has_its_real_effect_or_says_that_it_is_not_simulated(idle_condor):
+def test_each_command_has_its_real_effect_or_says_that_it_is_not_simulated(idle_condor, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     spellings = {name.decode() for row in table() for name in (row.command, row.attribute) if name}
     spellings = sorted(spellings.union(OUTSIDE_THE_TABLE.split()) - {"executable", "shell"})
     with installed():
         simulated = effects(spellings)
     assert len(simulated) > 250
-    assert simulated == effects(simulated)
+    real = effects(simulated)
+    assert {name: (effect, real[name]) for name, effect in simulated.items() if effect != real[name]} == {}

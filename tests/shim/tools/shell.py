@@ -65,6 +65,15 @@ class Shell(Talk):
         for command in filter(None, map(str.strip, commands.split("\n"))):
             self._keep(command, self._run(command), _VARYING + _TIMES)
 
+    def submitting(self, command, stderr=True):
+        """Run a command that may queue clusters. Without `stderr`, all that counts there is whether it has an error."""
+        status, out, err = self._run(command)
+        queued = {ad["ClusterId"] for ad in self.schedd.query(projection=["ClusterId"])}
+        self._clusters += sorted(queued.difference(self._clusters))
+        if not stderr:
+            err = "an error" * ("ERROR" in err)
+        self._keep(command, (status, out, err), _VARYING)
+
     def on_ads(self, ads, commands):
         """Run each line as if the daemon had these ads, which the real tools read from a file. Times are kept."""
         ads = list(map(classad2.ClassAd, ads))

@@ -15,7 +15,7 @@ import pytest
 from tests import real_pool
 from tests.shim.conftest import SITES
 from tests.shim.differential.talk import Talk
-from tests.shim.tools import changing, listing  # noqa: F401 (they register themselves)
+from tests.shim.tools import changing, listing, submitting  # noqa: F401 (they register themselves)
 from tests.shim.tools.shell import CONVERSATIONS, FIRST_CLUSTER, Shell
 from wmcore_lite.shim import installed
 from wmcore_lite.shim.common import identity
@@ -59,8 +59,7 @@ def on_the_shim(function, folder):
         pool.max_jobs_per_submission = 100_000
         for site, cores in SITES.items():
             pool.add_site(site, cores)
-        for _ in range(FIRST_CLUSTER):
-            pool.daemon.reserve_cluster({})
+        pool.daemon.reserve_clusters(FIRST_CLUSTER, {})
         shell = Shell(folder, pool)
         function(shell)
         return shell.transcript

@@ -127,3 +127,16 @@ def test_a_script_waits_for_a_job_that_really_runs(tmp_path):
             printed("condor_release 1")
             assert waiting.stdout.read().endswith("1.0.0 completed\nAll jobs done.\n")
         assert waiting.returncode == 0
+
+
+@pytest.mark.parametrize("statement", ["queue 0", "queue x in ()"])
+def test_a_file_with_no_jobs_draws_a_warning(pool, tmp_path, statement):
+    """A real schedd is left with an empty cluster that cannot be removed, so this is not a conversation."""
+    (tmp_path / "job.sub").write_text(f"executable = /bin/true\n{statement}\n")
+    status, out, err = run_ours(f"condor_submit {tmp_path}/job.sub")
+    assert (status, out, "no jobs queued" in err) == (0, "Submitting job(s)\n", True)
+
+
+def test_a_submit_file_may_have_a_byte_order_mark(pool, tmp_path):
+    (tmp_path / "job.sub").write_text("executable = /bin/true\nqueue\n", encoding="utf-8-sig")
+    assert printed(f"condor_submit -terse {tmp_path}/job.sub") == "2.0 - 2.0\n"

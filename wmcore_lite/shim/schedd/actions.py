@@ -59,7 +59,7 @@ class Request:
         if not isinstance(reason, tuple):
             return cls(action)
         text, code = reason
-        subcode = int(code) if str(code).isdecimal() else 0
+        subcode = int(code) if str(code).removeprefix("-").isdecimal() else 0
         return cls(action, f"{text} (by user {identity.owner()})", subcode)
 
 

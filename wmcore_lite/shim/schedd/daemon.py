@@ -13,7 +13,7 @@ from htcondor2 import QueryOpt, TransactionFlag
 from wmcore_lite.shim.common import ads, identity, selection
 from wmcore_lite.shim.common.ads import Attributes, Lines
 from wmcore_lite.shim.common.errors import NotSimulatedError
-from wmcore_lite.shim.common.records import Call, Job, NewCluster, Reservation, Status
+from wmcore_lite.shim.common.records import Call, Job, NewCluster, Reservation, Status, Universe
 from wmcore_lite.shim.schedd import actions, job_sets, search
 from wmcore_lite.shim.schedd.admission import Admission
 from wmcore_lite.shim.schedd.constraint import Constraint
@@ -22,6 +22,7 @@ from wmcore_lite.shim.schedd.faults import Faults
 from wmcore_lite.shim.schedd.job_queue import JobQueue
 from wmcore_lite.shim.schedd.spooling import Spooling
 
+_SCHEDULER_UNIVERSE = f"JobUniverse = {Universe.SCHEDULER.value}"
 # The pool has one user, so asking for one's own jobs changes nothing.
 _SIMULATED_OPTIONS = int(
     QueryOpt.SummaryOnly | QueryOpt.IncludeClusterAd | QueryOpt.IncludeJobsetAds | QueryOpt.DefaultMyJobsOnly
@@ -87,9 +88,8 @@ class Daemon:
     def _answer(self, text: str, projection: Sequence[str], limit: int, opts: Any) -> list[Lines]:
         now = int(self.queue.now())
         if opts & QueryOpt.SummaryOnly:
-            totals = _totals("", self._count(text, limit)) | _totals("Allusers", self.queue.index.by_status)
-            summary = ads.from_values({"MyType": "Summary", "ErrorCode": 0, "ServerTime": now, **totals})
-            return [tuple(summary.values())]
+            summary = {"MyType": "Summary", "ErrorCode": 0, "ServerTime": now, **self._totals(text, limit)}
+            return [tuple(ads.from_values(summary).values())]
         names = selection.projected_names(projection)
         if opts & QueryOpt.IncludeClusterAd:
             found = self._matching_with_clusters(text)
@@ -100,6 +100,20 @@ class Daemon:
             found = itertools.chain(filter(wanted.accepts_ad, job_sets.set_ads(self.queue)), found)
         server_time = (f"ServerTime = {now}",)
         return [selection.projected(ad, names) + server_time for ad in _first(limit, found)]
+
+    def _totals(self, text: str, limit: int) -> dict[str, int]:
+        """Jobs of the scheduler universe are counted apart."""
+        clusters = [each for each in self.queue.clusters.values() if each.ad.get("jobuniverse") == _SCHEDULER_UNIVERSE]
+        beside = [job for cluster in clusters for job in cluster.jobs.values()]
+        all_beside = collections.Counter(job.status for job in beside)
+        wanted = Constraint(text, self.queue.now())
+        matching_beside = collections.Counter(job.status for job in beside if wanted.accepts(job))
+        return {
+            **_totals("", self._count(text, limit) - matching_beside),
+            **_totals("Scheduler", matching_beside),
+            **_totals("Allusers", self.queue.index.by_status - all_beside),
+            **_totals("AllusersScheduler", all_beside),
+        }
 
     def _count(self, text: str, limit: int) -> collections.Counter[int]:
         if limit < 0:
@@ -184,5 +198,4 @@ def _first(limit: int, found: Iterable[Any]) -> Iterable[Any]:
 
 def _totals(prefix: str, counts: collections.Counter[int]) -> dict[str, int]:
     totals = {"Jobs": counts.total()} | {status.name.capitalize(): counts[status] for status in Status}
-    scheduler_universe = {f"Scheduler{name}": 0 for name in totals}
-    return {prefix + name: count for name, count in (totals | scheduler_universe).items()}
+    return {prefix + name: count for name, count in totals.items()}

@@ -94,6 +94,7 @@ class SlotState:
         """Like a startd, it leaves out the totals that are zero."""
         spent = self._spent | {self.phase: self._total_in_phase(now)}
         return {
+            "MyCurrentTime": int(now),
             "State": self.phase.state,
             "Activity": self.phase.activity,
             "EnteredCurrentState": int(self.state_since),

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import shutil
 from pathlib import Path
 from typing import IO, Any
 
@@ -74,10 +73,10 @@ class Sandbox:
             self._bring_in(name, keeps_paths=self._plan["keeps_paths"])
         if self._copies_executable:
             self.executable.chmod(0o755)
-        self._at_start = self._top_level_files()
         kept = self._plan["kept_at_eviction"]
         if kept and os.path.isdir(kept):
             Transfer(Path(kept), self.scratch).copy("./")
+        self._at_start = self._top_level_files()
 
     def _single_inputs(self) -> list[str]:
         names = [self._plan["proxy"]]
@@ -135,7 +134,6 @@ class Sandbox:
         if not self._plan["kept_at_eviction"]:
             return
         kept = Path(self._plan["kept_at_eviction"])
-        shutil.rmtree(kept, ignore_errors=True)
         for name in self._output_names():
             with contextlib.suppress(OSError):
                 kept.mkdir(parents=True, exist_ok=True)

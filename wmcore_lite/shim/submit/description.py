@@ -43,7 +43,7 @@ class Submission:
         jobs_per_item, items, rows = self.queued
         macros = htcondor2.Submit(self.text)
         columns = list(next(iter(items), {}))
-        keys = [*macros, *columns]
+        keys = [*iter(macros), *columns]
         varying = [key for key in macros if "$" in macros[key]] + columns
         copies = _copies_of_columns(macros, columns)
         macros.update({name: value for name, value in _built_in_macros(now).items() if name not in macros})
@@ -71,7 +71,7 @@ def _built_in_macros(now: float) -> dict[str, str]:
 
 def _copies_of_columns(macros: Any, columns: list[str]) -> list[tuple[str, str, str]] | None:
     """Each command that varies, as (key, prefix, column). None unless all are that simple, and so need no engine."""
-    names = [name.lower() for name in (*macros, *columns)]
+    names = [name.lower() for name in (*iter(macros), *columns)]
     if len(set(names)) < len(names):
         return None
     copies = []

@@ -122,9 +122,10 @@ NO_EFFECT = frozenset(
 )
 NO_EFFECT_PREFIXES = ("arc_", "azure_", "cloud_label_", "ec2_", "gce_", "vm_", "xen_")
 
+_ONE_SPELLING = ("rank", "concurrency_limits", "delegatejobgsicredentialslifetime")
 # Each other spelling, in lower case, with the command that it stands for.
 ALIASES = {
-    **{plain.attribute.lower(): command for command, plain in PLAIN.items() if plain.attribute.lower() != command},
+    **{plain.attribute.lower(): command for command, plain in PLAIN.items() if command not in _ONE_SPELLING},
     **{attribute.lower(): command for command, attribute in _NOT_SIMULATED.items() if attribute},
     **_pairs("""
     cmd=executable args=arguments env=environment get_env=getenv initial_dir=initialdir iwd=initialdir

@@ -89,7 +89,7 @@ def _label_column(wide: bool) -> Column:
 
 
 def _activity_time(slot: Record) -> str:
-    now = slot.number("MyCurrentTime") or slot.clock()
+    now = slot.number("MyCurrentTime")
     return tables.duration(now - slot.number("EnteredCurrentActivity"))
 
 

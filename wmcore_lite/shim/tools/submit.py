@@ -14,69 +14,74 @@ from wmcore_lite.shim.submit import file_clusters, job_ads, submit_file
 from wmcore_lite.shim.submit.commands import is_command
 from wmcore_lite.shim.submit.description import Submission
 from wmcore_lite.shim.submit.submit_file import Statement, SubmitFileError
-from wmcore_lite.shim.tools.submit_options import Options, RefusalError, parse_options
+from wmcore_lite.shim.tools.errors import ToolError
+from wmcore_lite.shim.tools.submit_options import USAGE, Request, parse_request
 
 _BAD_DESCRIPTION = "Failed to create job ad, errmsg=Submit:-1:"
 
 
 def main(arguments: list[str]) -> int:
+    request = parse_request(arguments)
+    if request.wants_help:
+        print(USAGE, file=sys.stderr)
+        return 0
     try:
-        _submit(parse_options(arguments))
+        _submit(request)
     except SubmitFileError as error:
         problem = f"on Line {error.line} of submit file: {error.problem}"
-        print(f"\nERROR: {problem}\n\nERROR: Failed to parse command file (line {error.line}).", file=sys.stderr)
-    except RefusalError as error:
-        print(f"\nERROR: {error}", file=sys.stderr)
+        raise _refusal(f"{problem}\n\nERROR: Failed to parse command file (line {error.line}).") from None
     except htcondor2.HTCondorException as error:
-        print(f"ERROR: {str(error).removeprefix(_BAD_DESCRIPTION).rstrip()}", file=sys.stderr)
-    else:
-        return 0
-    return 1
+        raise ToolError(f"ERROR: {str(error).removeprefix(_BAD_DESCRIPTION).rstrip()}") from None
+    return 0
 
 
-def _submit(options: Options) -> None:
-    text = _read(options)
-    if options.shows_progress:
-        print("Dry-Run job(s)" if options.dry_run else "Submitting job(s)", end="", flush=True)
-    statements = _statements(text, options)
+def _refusal(problem: str) -> ToolError:
+    return ToolError(f"\nERROR: {problem}")
+
+
+def _submit(request: Request) -> None:
+    text = _read(request)
+    if request.style == "progress":
+        print("Dry-Run job(s)" if request.dry_run else "Submitting job(s)", end="", flush=True)
+    statements = _statements(text, request)
     clusters = file_clusters.clusters_of(statements)
-    _check(clusters, options)
+    _check(clusters, request)
     new_clusters = []
-    if options.dry_run:
-        new_clusters = _dry_run(clusters, options, options.dry_run)
+    if request.dry_run:
+        new_clusters = _dry_run(clusters, request, request.dry_run)
     elif clusters:
-        new_clusters = _queue(clusters, statements[0].description, options)
-    _report(new_clusters, options)
+        new_clusters = _queue(clusters, statements[0].description, request)
+    _report(new_clusters, request)
     if not clusters:
-        print(f'\nWARNING: "{options.file}" has only empty "queue" commands -- no jobs queued', file=sys.stderr)
-    elif options.warns_of_unused:
+        print(f'\nWARNING: "{request.file}" has only empty "queue" commands -- no jobs queued', file=sys.stderr)
+    elif request.warns_of_unused:
         _warn_of_unused(statements[-1].description, text)
 
 
-def _read(options: Options) -> str:
-    if options.file is None and options.queue is not None:
+def _read(request: Request) -> str:
+    if request.file is None and request.queue is not None:
         return ""
-    if options.file in (None, "-"):
+    if request.file in (None, "-"):
         return sys.stdin.read()
     try:
-        return Path(str(options.file)).read_text(encoding="utf-8-sig")
+        return Path(str(request.file)).read_text(encoding="utf-8-sig")
     except OSError as error:
-        raise RefusalError(f"Failed to open command file ({options.file}) ({error.strerror})") from None
+        raise _refusal(f"Failed to open command file ({request.file}) ({error.strerror})") from None
     except UnicodeDecodeError as error:
-        raise RefusalError(f"Failed to read command file ({options.file}) ({error})") from None
+        raise _refusal(f"Failed to read command file ({request.file}) ({error})") from None
 
 
-def _statements(text: str, options: Options) -> list[Statement]:
+def _statements(text: str, request: Request) -> list[Statement]:
     last_line = len(text.splitlines())
-    if options.queue is not None and submit_file.has_queue_statement(text):
+    if request.queue is not None and submit_file.has_queue_statement(text):
         raise SubmitFileError(last_line, "-queue argument conflicts with queue statement in submit file")
-    if options.queue is not None:
-        text += f"\nqueue {options.queue}"
-    before = options.assignments
-    if options.file not in (None, "-"):
-        name = " ".join(str(options.file).splitlines()).replace("$", "$(DOLLAR)")
+    if request.queue is not None:
+        text += f"\nqueue {request.queue}"
+    before = request.assignments
+    if request.file not in (None, "-"):
+        name = " ".join(str(request.file).splitlines()).replace("$", "$(DOLLAR)")
         before = [f"SUBMIT_FILE = {name}", f"MY.JobSubmitFile = {ads.literal(name)}", *before]
-    statements = list(submit_file.statements(text, before, options.appended))
+    statements = list(submit_file.statements(text, before, request.appended))
     if not statements:
         raise SubmitFileError(last_line, "no queue statement")
     for statement in statements:
@@ -84,50 +89,50 @@ def _statements(text: str, options: Options) -> list[Statement]:
     return statements
 
 
-def _check(clusters: list[list[Submission]], options: Options) -> None:
-    if options.single_cluster and len(clusters) > 1:
-        raise RefusalError("Number of submitted clusters would exceed 1 and -single-cluster was specified")
-    if options.max_jobs and sum(part.size for parts in clusters for part in parts) > options.max_jobs:
-        raise RefusalError(f"Number of submitted jobs would exceed -maxjobs ({options.max_jobs})")
+def _check(clusters: list[list[Submission]], request: Request) -> None:
+    if request.single_cluster and len(clusters) > 1:
+        raise _refusal("Number of submitted clusters would exceed 1 and -single-cluster was specified")
+    if request.max_jobs and sum(part.size for parts in clusters for part in parts) > request.max_jobs:
+        raise _refusal(f"Number of submitted jobs would exceed -maxjobs ({request.max_jobs})")
     for parts in clusters:
         # As HTCondor does, this looks at a cluster's first job alone.
         first = parts[0].first_job()
         ad = job_ads.build([first], Reservation(1, 0, checks_files=True), spool=False).cluster.ad
-        if ads.value(ad, "TransferExecutable") is not False and options.checks_files:
-            _check_executable(Path(ads.value(ad, "Cmd")), options)
+        if ads.value(ad, "TransferExecutable") is not False and request.checks_files:
+            _check_executable(Path(ads.value(ad, "Cmd")), request)
 
 
-def _check_executable(path: Path, options: Options) -> None:
+def _check_executable(path: Path, request: Request) -> None:
     name = str(path).removeprefix(f"{Path.cwd()}/")
     if "$$(" in name:
         return
     if not path.is_file():
-        raise RefusalError(f"Executable file {name} does not exist")
+        raise _refusal(f"Executable file {name} does not exist")
     try:
         with path.open("rb") as file:
             first_line = file.readline(4096)
     except OSError as error:
-        raise RefusalError(f"Executable file {name} cannot be read: {error.strerror}") from None
+        raise _refusal(f"Executable file {name} cannot be read: {error.strerror}") from None
     if not first_line:
-        raise RefusalError(f"Executable file {name} has zero length")
-    if first_line.startswith(b"#!") and first_line.endswith(b"\r\n") and not options.allows_crlf:
-        raise RefusalError(f"Executable file {name} is a script with CRLF (DOS/Windows) line endings.")
+        raise _refusal(f"Executable file {name} has zero length")
+    if first_line.startswith(b"#!") and first_line.endswith(b"\r\n") and not request.allows_crlf:
+        raise _refusal(f"Executable file {name} is a script with CRLF (DOS/Windows) line endings.")
 
 
-def _queue(clusters: list[list[Submission]], description: Any, options: Options) -> list[NewCluster]:
+def _queue(clusters: list[list[Submission]], description: Any, request: Request) -> list[NewCluster]:
     schedd = patching.connect()
     args = {"description": description, "count": 0, "itemdata": list(filter(None, clusters[0][0].queued.items))}
-    new_clusters = schedd.submit_clusters(clusters, args, spool=options.spool)
-    if options.spool:
+    new_clusters = schedd.submit_clusters(clusters, args, spool=request.spool)
+    if request.spool:
         for new_cluster in new_clusters:
             schedd.spool_cluster(new_cluster.cluster.id)
     return new_clusters
 
 
-def _dry_run(clusters: list[list[Submission]], options: Options, file: str) -> list[NewCluster]:
+def _dry_run(clusters: list[list[Submission]], request: Request, file: str) -> list[NewCluster]:
     reservations = (Reservation(number, 0, checks_files=True) for number in range(1, len(clusters) + 1))
     pairs = zip(clusters, reservations, strict=True)
-    new_clusters = [job_ads.build(parts, reservation, spool=options.spool) for parts, reservation in pairs]
+    new_clusters = [job_ads.build(parts, reservation, spool=request.spool) for parts, reservation in pairs]
     text = "".join(f"{ad}\n" for new_cluster in new_clusters for ad in _job_ads(new_cluster))
     if file == "-":
         print(f"\n{text}", end="")
@@ -135,7 +140,7 @@ def _dry_run(clusters: list[list[Submission]], options: Options, file: str) -> l
     try:
         Path(file).write_text(text)
     except OSError as error:
-        raise RefusalError(f"Failed to open file to dump ClassAds into ({error.strerror})") from None
+        raise _refusal(f"Failed to open file to dump ClassAds into ({error.strerror})") from None
     return new_clusters
 
 
@@ -144,15 +149,15 @@ def _job_ads(new_cluster: NewCluster) -> list[str]:
     return [ads.to_classad(ad.values()).printOld() for ad in whole_ads]
 
 
-def _report(new_clusters: list[NewCluster], options: Options) -> None:
-    if options.shows_progress:
+def _report(new_clusters: list[NewCluster], request: Request) -> None:
+    if request.style == "progress":
         print("." * sum(len(each.proc_ads) for each in new_clusters if each.cluster.factory is None))
     for new_cluster in new_clusters:
         cluster, count = new_cluster.cluster.id, len(new_cluster.proc_ads)
-        if options.terse:
+        if request.style == "terse":
             print(f"{cluster}.0 - {cluster}.{count - 1}")
-        elif options.shows_progress:
-            print(f"{count} job(s) {'dry-run' if options.dry_run else 'submitted'} to cluster {cluster}.")
+        elif request.style == "progress":
+            print(f"{count} job(s) {'dry-run' if request.dry_run else 'submitted'} to cluster {cluster}.")
         else:
             for proc, ad in enumerate(_job_ads(new_cluster)):
                 print(f"\n** Proc {cluster}.{proc}:", *sorted(ad.splitlines(), key=str.lower), "", sep="\n")

@@ -1,116 +1,84 @@
 """The command line of condor_submit."""
 
 import dataclasses
-from collections.abc import Iterator
 
-from wmcore_lite.shim.common.errors import NotSimulatedError
+from wmcore_lite.shim.tools import options
+from wmcore_lite.shim.tools.errors import ToolError
+from wmcore_lite.shim.tools.options import SEVERAL, CommandLine, Option
 
-# Each option with its shortest abbreviation. The first that fits is meant.
-_OPTIONS = {
-    **{"verbose": "v", "terse": "ters", "disable": "di", "dry-run": "dry", "debug": "d", "dump": "du", "spool": "s"},
-    **{"append": "a", "address": "ad", "addr": "addr", "remote": "r", "name": "n", "pool": "p", "queue": "q"},
-    **{"batch-name": "b", "batch-id": "batch-id", "maxjobs": "maxj", "single-cluster": "si", "unused": "u"},
-    **{"allow-crlf-script": "allow-c", "file": "f", "factory": "fa", "interactive": "i", "capabilities": "c"},
-    **{"password": "pa", "help": "h"},
-}
+_MISSING = "condor_submit: {} requires another argument"
+_SWITCHES = "v[erbose] ters[e] di[sable] d[ebug]: s[pool] si[ngle-cluster] u[nused] allow-c[rlf-script] h[elp]"
 # The one schedd answers to any name and address.
-_IGNORED_WITH_VALUE = ("address", "addr", "name", "pool")
-_NOT_SIMULATED = ("dump", "factory", "interactive", "capabilities", "password", "help")
+_WITH_VALUE = "a[ppend] ad[dress] r[emote] n[ame] p[ool] b[atch-name] batch-id maxj[obs] fil[e] dry[-run]:"
+_OPTIONS = [
+    *map(Option, _SWITCHES.split()),
+    *(Option(spelling, 1, _MISSING) for spelling in _WITH_VALUE.split()),
+    Option("q[ueue]", SEVERAL, _MISSING),
+    *options.not_simulated("du[mp] fa[ctory] i[nteractive] c[apabilities] pa[ssword]"),
+]
+USAGE = options.usage("Usage: condor_submit [options] [<attrib>=<value>] [- | <submit-file>]", _OPTIONS)
 
 
-class RefusalError(Exception):
-    """A reason for which condor_submit queues nothing."""
-
-
-@dataclasses.dataclass
-class Options:
+@dataclasses.dataclass(frozen=True)
+class Request:
     """What condor_submit was asked to do."""
 
-    file: str | None = None
+    # None, like "-", stands for standard input.
+    file: str | None
     # Lines that come before the file's, and lines that come before each queue statement.
-    assignments: list[str] = dataclasses.field(default_factory=list)
-    appended: list[str] = dataclasses.field(default_factory=list)
-    queue: str | None = None
-    spool: bool = False
-    terse: bool = False
-    verbose: bool = False
+    assignments: list[str]
+    appended: list[str]
+    queue: str | None
+    spool: bool
+    # "progress", "terse" or "verbose".
+    style: str
     # The file for the job ads.
-    dry_run: str | None = None
-    max_jobs: int | None = None
-    single_cluster: bool = False
-    warns_of_unused: bool = True
-    checks_files: bool = True
-    allows_crlf: bool = False
-
-    @property
-    def shows_progress(self) -> bool:
-        return not (self.terse or self.verbose or self.file == "-")
+    dry_run: str | None
+    max_jobs: int
+    single_cluster: bool
+    warns_of_unused: bool
+    checks_files: bool
+    allows_crlf: bool
+    wants_help: bool
 
 
-def parse_options(arguments: list[str]) -> Options:
-    options = Options()
-    words = iter(arguments)
-    for word in words:
-        if word.startswith("-") and word != "-":
-            _apply(options, _option_name(word), words)
-        elif "=" in word:
-            options.assignments.append(word)
+def parse_request(arguments: list[str]) -> Request:
+    line = options.parse(arguments, _OPTIONS, lambda _: ToolError(USAGE), _is_option)
+    files = [word for word in line.words if "=" not in word] + line.values("file")
+    file = next(reversed(files), None)
+    appended, queue = _appended(line)
+    return Request(
+        file=file,
+        assignments=[word for word in line.words if "=" in word],
+        appended=appended,
+        queue=queue,
+        spool=line.has("spool", "remote"),
+        style=line.last_of("terse", "verbose") or ("verbose" if file == "-" else "progress"),
+        dry_run=line.value("dry-run"),
+        max_jobs=options.lenient_integer(line.value("maxjobs")),
+        single_cluster=line.has("single-cluster"),
+        warns_of_unused=len(line.named("unused")) % 2 == 0,
+        checks_files=not line.has("disable"),
+        allows_crlf=line.has("allow-crlf-script"),
+        wants_help=line.has("help"),
+    )
+
+
+def _is_option(argument: str) -> bool:
+    return argument.startswith("-") and argument != "-"
+
+
+def _appended(line: CommandLine) -> tuple[list[str], str | None]:
+    """The commands, and the arguments of a queue statement, that the command line adds."""
+    commands = []
+    queue = " ".join(line.values("queue")) or None
+    for text in line.values("append"):
+        first_word, _, rest = text.strip().partition(" ")
+        if first_word.lower() == "queue":
+            queue = rest
         else:
-            options.file = word
-    return options
-
-
-def _option_name(word: str) -> str:
-    given = word.removeprefix("-").removeprefix("-").partition(":")[0]
-    for name, shortest in _OPTIONS.items():
-        if name.startswith(given) and given.startswith(shortest):
-            return name
-    raise RefusalError(f"{word} is not an option. Usage: condor_submit [options] [<attrib>=<value>] [- | <file>]")
-
-
-def _apply(options: Options, name: str, words: Iterator[str]) -> None:
-    switches = {
-        "verbose": {"verbose": True, "terse": False},
-        "terse": {"terse": True, "verbose": False},
-        "spool": {"spool": True},
-        "single-cluster": {"single_cluster": True},
-        "unused": {"warns_of_unused": not options.warns_of_unused},
-        "allow-crlf-script": {"allows_crlf": True},
-        "disable": {"checks_files": False},
-        "debug": {},
-    }
-    if name in _NOT_SIMULATED:
-        raise NotSimulatedError(f"The option -{name}")
-    if name in switches:
-        vars(options).update(switches[name])
-    elif name == "queue":
-        # It takes all the rest, so that its list needs no quotes.
-        options.queue = " ".join(words)
-    else:
-        _apply_value(options, name, _value(name, words))
-
-
-def _value(name: str, words: Iterator[str]) -> str:
-    value = next(words, None)
-    if value is None:
-        raise RefusalError(f"-{name} requires another argument")
-    return value
-
-
-def _apply_value(options: Options, name: str, value: str) -> None:
-    if name == "append" and value.lower().split()[:1] == ["queue"]:
-        options.queue = value.strip()[len("queue") :]
-    elif name == "append":
-        options.appended.append(value)
-    elif name in ("batch-name", "batch-id"):
-        options.appended.append(f"{name.replace('-', '_')} = {' '.join(value.splitlines())}")
-    elif name == "maxjobs" and value.isdecimal():
-        options.max_jobs = int(value)
-    elif name == "file":
-        options.file = value
-    elif name == "dry-run":
-        options.dry_run = value
-    elif name == "remote":
-        options.spool = True
-    elif name not in _IGNORED_WITH_VALUE:
-        raise RefusalError(f"{value} is not a valid argument for -{name}")
+            commands.append(text)
+    for given in line.named("batch-name", "batch-id"):
+        one_line = " ".join(given.values[0].splitlines())
+        commands.append(f"{given.name.replace('-', '_')} = {one_line}")
+    return commands, queue
