@@ -18,7 +18,7 @@ from wmcore_lite.shim.common.programs import PROGRAMS
 
 pytestmark = pytest.mark.client
 
-SECONDS_ALLOWED = 240
+SECONDS_ALLOWED = 150
 RESULTS = {
     "pycondor": "9 16 25 after 2 tries",
     "law": "0 1 4",
