@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
+import classad2
 import htcondor2
 
 from wmcore_lite.errors import SchedulerError
@@ -75,6 +76,9 @@ class ScheddClient:
 
     def history(self, constraint: str, projection: Sequence[str], **options: Any) -> list[Ad] | None:
         """None if this schedd keeps no history, or shows it to nobody."""
+        if "since" in options:
+            # The 24.0 bindings take a string only for a job's id.
+            options["since"] = classad2.ExprTree(options["since"])
 
         def read(schedd: Any) -> list[Ad] | None:
             try:

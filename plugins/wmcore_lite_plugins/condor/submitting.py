@@ -6,8 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from operator import itemgetter
 from typing import Any
 
-import htcondor2
-
+from wmcore_lite import older_htcondor
 from wmcore_lite.errors import SchedulerError
 from wmcore_lite.parameters.description import Description
 from wmcore_lite.plugin import Accepted, Declined, Deferred, Receipt, Refused
@@ -140,7 +139,7 @@ class Submitter:
         commands = dict(jobs[0])
         varying = [key for key in commands if len(set(map(itemgetter(key), jobs))) > 1]
         if not varying:
-            return schedd.submit(htcondor2.Submit(commands))
+            return schedd.submit(older_htcondor.description(commands))
         columns = [(_column_name(index), key) for index, key in enumerate(varying)]
         commands |= {key: f"$({column})" for column, key in columns}
         if "initialdir" in varying:
@@ -150,4 +149,4 @@ class Submitter:
         if self._is_factory(len(jobs)):
             commands["max_materialize"] = str(len(jobs))
         rows = ({column: job[key] for column, key in columns} for job in jobs)
-        return schedd.submit(htcondor2.Submit(commands), itemdata=rows)
+        return schedd.submit(older_htcondor.description(commands), itemdata=rows)

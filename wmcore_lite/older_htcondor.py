@@ -1,0 +1,69 @@
+"""The flaws of `htcondor2` in HTCondor 24, and the ways round them. The plugin and the shim share these."""
+
+import functools
+import re
+import warnings
+from collections.abc import Collection, Mapping
+from typing import Any
+
+_NO_CONFIG = "The environment variable CONDOR_CONFIG is unset"
+
+
+def load() -> None:
+    """Import the bindings, and mend in place what no caller could step round."""
+    with warnings.catch_warnings():
+        # HTCondor 25 says nothing, and a simulated pool needs no config.
+        warnings.filterwarnings("ignore", _NO_CONFIG)
+        import htcondor2
+    if not _is_24_0():
+        return
+    # Their own `len` recurses for ever, and `list` calls it.
+    htcondor2.Submit.__len__ = _count
+    type(htcondor2.param).__len__ = _count
+    # `Schedd.submit` prints each description, which would spoil a command's output.
+    htcondor2._schedd.print = _say_nothing
+
+
+def description(commands: Mapping[str, str]) -> Any:
+    """An `htcondor2.Submit` of one job with these commands, which a real schedd's `submit` takes in every version."""
+    import htcondor2
+
+    made = htcondor2.Submit(dict(commands))
+    if _is_24_0():
+        # `Schedd.submit` raises IndexError on a queue statement of under two characters.
+        made.setQArgs("01")
+    return made
+
+
+def item_data(described: Any) -> tuple[str | None, str | None]:
+    """The column names and the rows of a description's queue statement, one to a line. A row may be unsplit."""
+    import htcondor2
+
+    # `Submit.itemdata` fails on a blank line, and in 24.0 gives only the first letters of an item.
+    read = functools.partial(htcondor2.htcondor2_impl._submit_itemdata, described, described._handle)
+    names, rows = read()
+    columns = (names or "").split("\n")
+    if len(columns) < 2 or not _is_24_0():
+        return names, rows
+    # It has run the fields together, so the rows are read again as one column.
+    statement = described.getQArgs()
+    described.setQArgs(re.sub(r"[\s,]+".join(map(re.escape, columns)), "Item", statement, count=1))
+    try:
+        return names, read()[1]
+    finally:
+        described.setQArgs(statement)
+
+
+@functools.cache
+def _is_24_0() -> bool:
+    import htcondor2
+
+    return bool(htcondor2.version().startswith("$CondorVersion: 24.0."))
+
+
+def _count(keys: Collection[str]) -> int:
+    return sum(1 for _ in keys)
+
+
+def _say_nothing(*_args: object) -> None:
+    pass
