@@ -28,10 +28,11 @@ def description(commands: Mapping[str, str]) -> Any:
     """An `htcondor2.Submit` of one job with these commands, which a real schedd's `submit` takes in every version."""
     import htcondor2
 
-    made = htcondor2.Submit(dict(commands))
+    # 24.0 refuses an empty dict.
+    made = htcondor2.Submit(dict(commands) or None)
     if _is_24_0():
         # `Schedd.submit` raises IndexError on a queue statement of under two characters.
-        made.setQArgs("01")
+        made.setQArgs("+1")
     return made
 
 
