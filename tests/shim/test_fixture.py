@@ -43,7 +43,8 @@ def test_each_test_gets_a_new_pool_and_only_some_the_old_modules(pytester):
             assert [call.name for call in fake_schedd.calls] == ["query"]
 
         def test_new_again(fake_schedd):
-            assert "htcondor" not in sys.modules
+            # HTCondor 24 has the real package, for which the layer then stands in.
+            assert ("htcondor" in sys.modules) == htcondor2.version().startswith("$CondorVersion: 24.")
     """
     assert passed(pytester, source) == 4
 

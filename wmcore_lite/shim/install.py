@@ -8,6 +8,7 @@ from typing import Any
 from wmcore_lite.host import Host, using_host
 from wmcore_lite.shim.bindings.patching import patched
 from wmcore_lite.shim.clock import PoolClock
+from wmcore_lite.shim.legacy import modules_installed, real_package_is_installed
 from wmcore_lite.shim.pool import Pool
 from wmcore_lite.shim.sharing import children, remote, wire
 from wmcore_lite.shim.sharing.folder import PoolFolder
@@ -17,7 +18,8 @@ from wmcore_lite.shim.sharing.folder import PoolFolder
 def installed(*, legacy: bool = False, **pool_kwargs: Any) -> Iterator[Pool]:
     """A new pool with no machines, which `htcondor2.Schedd()` reaches until the block ends, in child processes too.
 
-    With `legacy`, so do the first-generation modules `htcondor` and `classad`.
+    With `legacy`, so do the first-generation modules `htcondor` and `classad`. Where the real ones are installed, they
+    always do, since they would otherwise reach a real pool.
     """
     with contextlib.ExitStack() as undo:
         folder = undo.enter_context(PoolFolder.temporary(virtual=True))
@@ -32,9 +34,7 @@ def installed(*, legacy: bool = False, **pool_kwargs: Any) -> Iterator[Pool]:
             return remote.pool_at(folder.socket)
 
         undo.enter_context(patched(find_pool))
-        if legacy:
-            from wmcore_lite.shim.legacy import modules_installed
-
+        if legacy or real_package_is_installed():
             undo.enter_context(modules_installed())
         undo.enter_context(using_host(Host(PoolClock(find_pool), runs_payloads=False, shared_with_children=False)))
         yield pool

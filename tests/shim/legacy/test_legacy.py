@@ -1,29 +1,8 @@
 """The expected replies are those of the htcondor 24.0 bindings on a real schedd, except in `TestOnlyOnTheShim`."""
 
-import importlib
 import sys
 
 import pytest
-
-
-@pytest.fixture
-def htcondor(fake_legacy_schedd):
-    return importlib.import_module("htcondor")
-
-
-@pytest.fixture
-def classad(fake_legacy_schedd):
-    return importlib.import_module("classad")
-
-
-@pytest.fixture
-def schedd(htcondor):
-    return htcondor.Schedd()
-
-
-@pytest.fixture
-def job(htcondor):
-    return htcondor.Submit({"executable": "/bin/true", "My.Word": '"$(word)"'})
 
 
 def values(schedd, name):
@@ -164,8 +143,8 @@ class TestOnlyOnTheShim:
             with pytest.raises(htcondor.HTCondorIOError):
                 call()
 
-    def test_what_is_missing_says_so(self, htcondor, classad, schedd, job):
-        for call in (lambda: htcondor.SecMan, lambda: classad.register, lambda: schedd.submitMany, job.jobs):
+    def test_what_is_missing_says_so(self, htcondor, classad, schedd):
+        for call in (lambda: htcondor.Negotiator, lambda: classad.register, lambda: schedd.submitMany):
             with pytest.raises(NotImplementedError, match="not simulated"):
                 call()
         assert not hasattr(htcondor, "Nonsense")

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from classad2 import Parser, Value, lastError, quote, unquote, version
+from classad2 import lastError, unquote, version
 
+from wmcore_lite.shim.legacy.enums import Parser, Value
 from wmcore_lite.shim.legacy.errors import (
     ClassAdEnumError,
     ClassAdEvaluationError,
@@ -15,7 +16,8 @@ from wmcore_lite.shim.legacy.errors import (
     ClassAdValueError,
     missing_attribute,
 )
-from wmcore_lite.shim.legacy.expressions import Attribute, ClassAd, ExprTree, Function, Literal, parseAds, parseOne
+from wmcore_lite.shim.legacy.expressions import Attribute, ClassAd, ExprTree, Function, Literal, quote
+from wmcore_lite.shim.legacy.parsing import parse, parseAds, parseNext, parseOld, parseOldAds, parseOne
 
 __all__ = [
     "Attribute",
@@ -34,17 +36,20 @@ __all__ = [
     "Parser",
     "Value",
     "lastError",
+    "parse",
     "parseAds",
+    "parseNext",
+    "parseOld",
+    "parseOldAds",
     "parseOne",
     "quote",
     "unquote",
     "version",
 ]
 
-_UNSIMULATED = """
-    ClassAdFileIterator ClassAdStringIterator OldClassAdIterator parse parseNext parseOld parseOldAds register
-    registerLibrary
-"""
+__version__ = version()
+
+_UNSIMULATED = "ClassAdFileIterator ClassAdStringIterator OldClassAdIterator register registerLibrary"
 
 
 def __getattr__(name: str) -> Any:

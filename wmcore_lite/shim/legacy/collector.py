@@ -12,28 +12,28 @@ from wmcore_lite.shim.legacy.errors import (
     missing_attribute,
     raised_as,
 )
-from wmcore_lite.shim.legacy.expressions import as_legacy, constraint_text
+from wmcore_lite.shim.legacy.expressions import as_current, as_legacy, constraint_text
 
 
 class Collector:
     """A handle on a collector, which returns the old ads and raises the old errors."""
 
     def __init__(self, pool: Any = None) -> None:
-        self._collector = htcondor2.Collector(pool)
+        self._collector = htcondor2.Collector(as_current(pool))
 
     def __getattr__(self, name: str) -> Any:
         raise missing_attribute("Collector", name, "advertise directQuery location")
 
     def locate(self, daemon_type: Any, name: str | None = None) -> Any:
         with raised_as(HTCondorLocateError):
-            found = self._collector.locate(daemon_type, name)
+            found = self._collector.locate(htcondor2.DaemonType(int(daemon_type)), name or None)
         if found is None:
             raise HTCondorLocateError("Unable to find daemon.")
         return as_legacy(found)
 
     def locateAll(self, daemon_type: Any) -> Any:
         with raised_as(HTCondorIOError):
-            return as_legacy(self._collector.locateAll(daemon_type))
+            return as_legacy(self._collector.locateAll(htcondor2.DaemonType(int(daemon_type))))
 
     def query(
         self,
@@ -43,5 +43,6 @@ class Collector:
         statistics: str = "",
     ) -> Any:
         text = constraint_text(constraint, HTCondorValueError("Invalid constraint."))
+        ad_type = htcondor2.AdType(int(ad_type))
         with raised_as(HTCondorIOError):
             return as_legacy(self._collector.query(ad_type, text, list(projection), statistics or None))

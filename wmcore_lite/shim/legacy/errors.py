@@ -2,14 +2,28 @@
 
 import contextlib
 from collections.abc import Iterator
+from typing import Any
 
 import classad2
 import htcondor2
 
 from wmcore_lite.shim.common.errors import NotSimulatedError
 
+# `htcondor2` has one exception, so only its text tells a bad description from a schedd that refuses.
+_BAD_DESCRIPTION = "Failed to create job ad, errmsg="
 
-class HTCondorException(Exception):
+# While the layer stands in for the real package, a subclass of each error that the real class catches too.
+raised_instead: dict[type, type] = {}
+
+
+class _Replaceable(type):
+    """The metaclass of errors that heed `raised_instead`."""
+
+    def __call__(cls, *args: object) -> Any:
+        return type.__call__(raised_instead.get(cls, cls), *args)
+
+
+class HTCondorException(Exception, metaclass=_Replaceable):
     """The base of the errors of `htcondor`."""
 
 
@@ -41,7 +55,7 @@ class HTCondorValueError(HTCondorException, ValueError, RuntimeError):
     """An argument with a wrong value."""
 
 
-class ClassAdException(Exception):
+class ClassAdException(Exception, metaclass=_Replaceable):
     """The base of the errors of `classad`."""
 
 
@@ -79,6 +93,17 @@ def raised_as(kind: type[Exception]) -> Iterator[None]:
         yield
     except (htcondor2.HTCondorException, classad2.ClassAdException) as error:
         raise kind(str(error)) from error
+
+
+@contextlib.contextmanager
+def submit_errors() -> Iterator[None]:
+    try:
+        yield
+    except htcondor2.HTCondorException as error:
+        text = str(error)
+        if text.startswith(_BAD_DESCRIPTION):
+            raise HTCondorInternalError(text.removeprefix(_BAD_DESCRIPTION).removeprefix("Submit:-1:")) from error
+        raise HTCondorIOError(text) from error
 
 
 def missing_attribute(owner: str, name: str, unsimulated: str) -> Exception:

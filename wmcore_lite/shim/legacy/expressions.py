@@ -1,11 +1,13 @@
 """ClassAds and expressions that have the old operators and raise the old errors."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import classad2
 
+from wmcore_lite.shim.legacy.arguments import as_text, is_real
+from wmcore_lite.shim.legacy.enums import Value
 from wmcore_lite.shim.legacy.errors import (
     ClassAdEvaluationError,
     ClassAdParseError,
@@ -20,13 +22,32 @@ def as_legacy(value: Any) -> Any:
         value.__class__ = ClassAd
     elif type(value) is classad2.ExprTree:
         value.__class__ = ExprTree
+    elif type(value) is classad2.Value:
+        return Value(int(value))
     elif isinstance(value, list):
         return [as_legacy(each) for each in value]
     return value
 
 
+def as_current(value: Any) -> Any:
+    """A value that the old bindings took, as one that `classad2` and `htcondor2` take."""
+    if isinstance(value, bytes):
+        return value.decode()
+    if isinstance(value, list | tuple):
+        return [as_current(each) for each in value]
+    if isinstance(value, dict):
+        return {key: as_current(each) for key, each in value.items()}
+    if is_real(value, "ClassAd"):
+        return classad2.ClassAd(repr(value))
+    if is_real(value, "ExprTree"):
+        return classad2.ExprTree(repr(value))
+    if is_real(value, "Value"):
+        return classad2.Value[value.name]
+    return value
+
+
 def text_of(value: Any) -> str:
-    return repr(classad2.ClassAd({"value": value}).lookup("value"))
+    return repr(classad2.ClassAd({"value": as_current(value)}).lookup("value"))
 
 
 def _operand(value: Any) -> str:
@@ -48,25 +69,36 @@ def _binary(symbol: str, *, reflected: bool = False) -> Callable[[Any, Any], Any
 class ExprTree(classad2.ExprTree):  # type: ignore[misc]
     """An expression from which Python's operators build larger ones."""
 
+    # The ad that it was read from, in which it is evaluated unless the caller names another.
+    _scope: Any = None
+
     def __init__(self, expr: Any) -> None:
         with raised_as(ClassAdParseError):
             super().__init__(expr)
 
-    def eval(self, *args: Any, **kwargs: Any) -> Any:
-        with raised_as(ClassAdEvaluationError):
-            return as_legacy(super().eval(*args, **kwargs))
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return ExprTree, (repr(self),)
 
-    def simplify(self, *args: Any, **kwargs: Any) -> Any:
-        return as_legacy(super().simplify(*args, **kwargs))
+    def eval(self, scope: Any = None, target: Any = None) -> Any:
+        with raised_as(ClassAdEvaluationError):
+            return as_legacy(super().eval(self._scope_for(scope), as_current(target)))
+
+    def simplify(self, scope: Any = None, target: Any = None) -> Any:
+        return as_legacy(super().simplify(self._scope_for(scope), as_current(target)))
+
+    def _scope_for(self, given: Any) -> Any:
+        if given is None:
+            return self._scope
+        return as_current(given)
 
     def sameAs(self, other: Any) -> bool:
         return text_of(self) == text_of(other)
 
     def __bool__(self) -> bool:
         value = self.eval()
-        if value is classad2.Value.Error:
+        if value is Value.Error:
             raise ClassAdEvaluationError("Unable to evaluate expression.")
-        return value is not classad2.Value.Undefined and bool(value)
+        return bool(value)
 
     def __int__(self) -> int:
         return int(self._number())
@@ -96,13 +128,25 @@ class ClassAd(classad2.ClassAd):  # type: ignore[misc]
 
     def __init__(self, *args: Any) -> None:
         with raised_as(ClassAdParseError):
-            super().__init__(*args)
+            super().__init__(*map(as_current, args))
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return ClassAd, (repr(self),)
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        super().__setitem__(key, as_current(value))
 
     def __getitem__(self, key: str) -> Any:
-        return as_legacy(super().__getitem__(key))
+        return self._own(super().__getitem__(key))
 
     def lookup(self, attr: str) -> Any:
-        return as_legacy(super().lookup(attr))
+        return self._own(super().lookup(attr))
+
+    def _own(self, value: Any) -> Any:
+        value = as_legacy(value)
+        if isinstance(value, ExprTree):
+            value._scope = self
+        return value
 
     def eval(self, attr: str) -> Any:
         with raised_as(ClassAdEvaluationError):
@@ -129,14 +173,8 @@ def Function(name: str, *args: Any) -> ExprTree:
     return ExprTree(f"{name}({','.join(map(text_of, args))})")
 
 
-def parseOne(input: Any, parser: Any = classad2.Parser.Auto) -> Any:
-    with raised_as(ClassAdParseError):
-        return as_legacy(classad2.parseOne(input, parser))
-
-
-def parseAds(input: Any, parser: Any = classad2.Parser.Auto) -> Iterator[Any]:
-    with raised_as(ClassAdParseError):
-        yield from map(as_legacy, classad2.parseAds(input, parser))
+def quote(input: str | bytes) -> str:
+    return str(classad2.quote(as_text(input)))
 
 
 def constraint_text(constraint: Any, error: Exception) -> str:

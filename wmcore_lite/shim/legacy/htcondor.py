@@ -3,19 +3,9 @@
 from typing import Any
 
 from htcondor2 import (
-    AdTypes,
-    DaemonTypes,
-    FileTransferEventType,
-    JobAction,
-    JobEvent,
-    JobEventLog,
-    JobEventType,
     JobStatus,
-    LogLevel,
-    QueryOpts,
     RemoteParam,
     SubmitResult,
-    TransactionFlags,
     enable_debug,
     enable_log,
     log,
@@ -26,6 +16,19 @@ from htcondor2 import (
 )
 
 from wmcore_lite.shim.legacy.collector import Collector
+from wmcore_lite.shim.legacy.credd import Credd
+from wmcore_lite.shim.legacy.enums import (
+    AdTypes,
+    BlockingMode,
+    CredTypes,
+    DaemonTypes,
+    FileTransferEventType,
+    JobAction,
+    JobEventType,
+    LogLevel,
+    QueryOpts,
+    TransactionFlags,
+)
 from wmcore_lite.shim.legacy.errors import (
     HTCondorEnumError,
     HTCondorException,
@@ -37,14 +40,21 @@ from wmcore_lite.shim.legacy.errors import (
     HTCondorValueError,
     missing_attribute,
 )
-from wmcore_lite.shim.legacy.results import EditResult, HistoryIterator, QueryIterator
+from wmcore_lite.shim.legacy.events import JobEvent, JobEventLog
+from wmcore_lite.shim.legacy.previews import SubmitJobsIterator
+from wmcore_lite.shim.legacy.results import BulkQueryIterator, EditResult, HistoryIterator, QueryIterator, poll
 from wmcore_lite.shim.legacy.schedd import Schedd
+from wmcore_lite.shim.legacy.security import SecMan
 from wmcore_lite.shim.legacy.submit import Submit
 from wmcore_lite.shim.legacy.transaction import Transaction
 
 __all__ = [
     "AdTypes",
+    "BlockingMode",
+    "BulkQueryIterator",
     "Collector",
+    "CredTypes",
+    "Credd",
     "DaemonTypes",
     "EditResult",
     "FileTransferEventType",
@@ -67,7 +77,9 @@ __all__ = [
     "QueryOpts",
     "RemoteParam",
     "Schedd",
+    "SecMan",
     "Submit",
+    "SubmitJobsIterator",
     "SubmitResult",
     "Transaction",
     "TransactionFlags",
@@ -76,15 +88,17 @@ __all__ = [
     "log",
     "param",
     "platform",
+    "poll",
     "reload_config",
     "version",
 ]
 
+__version__ = version().split()[1]
+
 _UNSIMULATED = """
-    BlockingMode BulkQueryIterator Claim CredCheck CredStatus CredTypes Credd DaemonCommands DrainTypes EntryType
-    EventIterator FileLock LockType LogReader Negotiator ProvisionerState QueueItemsIterator ResourceRequestIterator
-    ScheddNegotiate SecMan Startd SubmitJobsIterator SubsystemType Token TokenRequest VacateTypes
-    enable_classad_extensions lock poll read_events send_alive send_command set_ready_state set_subsystem
+    Claim CredCheck CredStatus DaemonCommands DrainTypes EntryType EventIterator FileLock LockType LogReader Negotiator
+    ProvisionerState QueueItemsIterator ResourceRequestIterator ScheddNegotiate Startd SubsystemType Token TokenRequest
+    VacateTypes enable_classad_extensions lock read_events send_alive send_command set_ready_state set_subsystem
 """
 
 

@@ -1,9 +1,10 @@
 """What the old calls returned in place of lists and numbers."""
 
+import collections
+import functools
+import os
 from collections.abc import Iterable, Iterator
 from typing import Any
-
-from wmcore_lite.shim.legacy.errors import missing_attribute
 
 
 class _Ads(Iterator[Any]):
@@ -21,17 +22,60 @@ class HistoryIterator(_Ads):
 
 
 class QueryIterator(_Ads):
-    """The ads that `xquery` found, tagged with the name of the query or its schedd."""
+    """The ads that `xquery` found, tagged with the name of the query or its schedd. All have arrived already."""
 
     def __init__(self, ads: Iterable[Any], tag: str) -> None:
         super().__init__(ads)
         self._tag = tag
+        self._done = False
+
+    def __next__(self) -> Any:
+        try:
+            return super().__next__()
+        except StopIteration:
+            self._done = True
+            raise
 
     def tag(self) -> str:
         return self._tag
 
-    def __getattr__(self, name: str) -> Any:
-        raise missing_attribute("QueryIterator", name, "done nextAdsNonBlocking watch")
+    def done(self) -> bool:
+        return self._done
+
+    def nextAdsNonBlocking(self) -> list[Any]:
+        return list(self)
+
+    def watch(self) -> int:
+        return _always_readable()
+
+
+class BulkQueryIterator(Iterator[QueryIterator]):
+    """The queries that have ads to read, in turn, until all are done."""
+
+    def __init__(self, queries: Iterable[QueryIterator]) -> None:
+        self._queries = collections.deque(queries)
+        if not all(isinstance(query, QueryIterator) for query in self._queries):
+            raise TypeError("poll() takes the iterators that xquery() returns")
+
+    def __next__(self) -> QueryIterator:
+        while self._queries:
+            query = self._queries.popleft()
+            if not query.done():
+                self._queries.append(query)
+                return query
+        raise StopIteration("All ads are processed")
+
+
+def poll(queries: Iterable[QueryIterator], timeout_ms: int = 20000) -> BulkQueryIterator:
+    return BulkQueryIterator(queries)
+
+
+@functools.cache
+def _always_readable() -> int:
+    """The end of a pipe whose other end is closed. Unlike /dev/null, it also suits `epoll`."""
+    reading, writing = os.pipe()
+    os.close(writing)
+    return reading
 
 
 class EditResult:

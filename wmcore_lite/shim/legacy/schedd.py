@@ -1,13 +1,18 @@
 """The old `Schedd`."""
 
 import functools
+import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+import classad2
 import htcondor2
-from htcondor2 import QueryOpt, TransactionFlag
+from htcondor2 import QueryOpt
 
 from wmcore_lite.shim.common.errors import NotSimulatedError
+from wmcore_lite.shim.legacy import raw_ads, sending
+from wmcore_lite.shim.legacy.arguments import is_real
+from wmcore_lite.shim.legacy.enums import transaction_flags
 from wmcore_lite.shim.legacy.errors import (
     ClassAdParseError,
     HTCondorIOError,
@@ -16,15 +21,15 @@ from wmcore_lite.shim.legacy.errors import (
     missing_attribute,
     raised_as,
 )
-from wmcore_lite.shim.legacy.expressions import as_legacy, constraint_text
+from wmcore_lite.shim.legacy.expressions import ClassAd, ExprTree, as_current, as_legacy, constraint_text
 from wmcore_lite.shim.legacy.results import EditResult, HistoryIterator, QueryIterator
-from wmcore_lite.shim.legacy.submit import Submit, submit_to
+from wmcore_lite.shim.legacy.submit import Submit, queued_ads
 from wmcore_lite.shim.legacy.transaction import Transaction, without_aborted
 
 _UNSIMULATED = """
     disable_users disable_users_matching edit_multiple enable_users enable_users_matching export_jobs
-    import_exported_job_results insert_jobs jobEpochHistory location negotiate query_users refreshGSIProxy retrieve
-    spool submitMany unexport_jobs
+    import_exported_job_results insert_jobs jobEpochHistory location negotiate query_users refreshGSIProxy
+    submitMany unexport_jobs
 """
 
 
@@ -33,7 +38,7 @@ class Schedd:
 
     def __init__(self, location_ad: Any = None) -> None:
         with raised_as(HTCondorLocateError):
-            self._schedd = htcondor2.Schedd(location_ad)
+            self._schedd = htcondor2.Schedd(as_current(location_ad))
         self._name = ""
         if location_ad is not None:
             self._name = str(location_ad.get("Name", ""))
@@ -55,15 +60,29 @@ class Schedd:
         ad_results: list[Any] | None = None,
         itemdata: Iterable[Any] | None = None,
     ) -> Any:
-        if not isinstance(description, Submit):
-            raise NotSimulatedError("Submitting a ClassAd")
-        if ad_results is not None:
-            raise NotSimulatedError("Schedd.submit with ad_results")
+        if isinstance(description, classad2.ClassAd) or is_real(description, "ClassAd"):
+            return self._submit_ad(description, count, spool, ad_results)
+        if not isinstance(description, Submit | htcondor2.Submit):
+            raise HTCondorValueError("Not a Submit object")
         # Unlike `Submit.queue`, this call ignores the description's queue statement.
-        commands = Submit(dict(description))
+        commands = Submit(description)
         if self._transaction.active:
             return commands.queue_with_itemdata(self._transaction, count, itemdata, spool)
-        return submit_to(self._schedd, commands, count, itemdata, spool)
+        return commands.send_to(self._schedd, count, itemdata, spool)
+
+    def _submit_ad(self, ad: Any, count: int, spool: bool, ad_results: list[Any] | None) -> int:
+        description = Submit(raw_ads.commands_of(ClassAd(repr(ad))))
+        cluster = int(self.submit(description, count, spool).cluster())
+        if ad_results is not None:
+            ad_results.extend(queued_ads(self._schedd, cluster))
+        return cluster
+
+    def spool(self, ad_list: Iterable[Any]) -> None:
+        sending.spool(self._schedd, ad_list)
+
+    def retrieve(self, job_spec: Any) -> None:
+        with raised_as(HTCondorIOError):
+            self._schedd.retrieve(_job_spec(job_spec))
 
     def query(
         self,
@@ -114,7 +133,7 @@ class Schedd:
             constraint = requirements
         text = constraint_text(constraint, ClassAdParseError("Unable to parse requirements expression"))
         with raised_as(HTCondorIOError):
-            ads = self._schedd.history(without_aborted(text), list(projection), match, since)
+            ads = self._schedd.history(without_aborted(text), list(projection), match, _since(since))
         return HistoryIterator(as_legacy(ads))
 
     def act(self, action: Any, job_spec: Any, reason: Any = None) -> Any:
@@ -122,13 +141,13 @@ class Schedd:
         if isinstance(reason, str):
             reason = (reason, None)
         with raised_as(HTCondorIOError):
-            return as_legacy(self._schedd.act(action, _job_spec(job_spec), reason))
+            return as_legacy(self._schedd.act(htcondor2.JobAction(int(action)), _job_spec(job_spec), reason))
 
     def edit(self, job_spec: Any, attr: str, value: Any = None, flags: Any = 0) -> EditResult:
         if not isinstance(attr, str):
             raise NotSimulatedError("Editing with a ClassAd")
         job_spec = _job_spec(job_spec)
-        edit = functools.partial(self._edit, job_spec, attr, value, TransactionFlag(flags))
+        edit = functools.partial(self._edit, job_spec, attr, as_current(value), transaction_flags(flags))
         if not self._transaction.active:
             return EditResult(edit())
         self._transaction.edits.append(edit)
@@ -144,9 +163,22 @@ class Schedd:
         self._schedd.reschedule()
 
 
+def _since(since: Any) -> Any:
+    """The 24.0 `htcondor2` misreads every string, so each becomes an expression."""
+    if since is None or isinstance(since, int):
+        return since
+    job_id = re.fullmatch(r"(\d+)\.(\d+)", str(since))
+    if job_id:
+        return ExprTree(f"ClusterId == {job_id[1]} && ProcId == {job_id[2]}")
+    return ExprTree(str(since))
+
+
 def _job_spec(job_spec: Any) -> Any:
     # An empty constraint is passed on, since reading it as "true" would act on every job.
     if isinstance(job_spec, list) or job_spec is None or not str(job_spec).strip():
+        return job_spec
+    # As a constraint, a job's id would be a number that is true for every job.
+    if isinstance(job_spec, str) and re.fullmatch(r"\d+(\.\d+)?", job_spec):
         return job_spec
     error = HTCondorValueError("job_spec is not a valid constraint expression.")
     return without_aborted(constraint_text(job_spec, error))

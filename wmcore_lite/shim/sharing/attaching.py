@@ -22,6 +22,6 @@ def attach(path: str) -> None:
 
 
 def install_first_generation() -> None:
-    from wmcore_lite.shim.legacy import modules_installed
+    from wmcore_lite.shim.legacy.install import install_modules
 
-    _for_good.enter_context(modules_installed())
+    install_modules()
