@@ -2,8 +2,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+OLDEST_VENV ?= .venv-oldest
 
-.PHONY: demo test test-real bench lint bytecode clean
+.PHONY: demo test test-oldest test-real bench lint bytecode clean
 
 demo: $(VENV)/.installed
 	rm -rf .demo
@@ -12,6 +13,9 @@ demo: $(VENV)/.installed
 
 test: $(VENV)/.installed-test bytecode
 	$(BIN)/pytest -n 3 --dist worksteal
+
+test-oldest: $(OLDEST_VENV)/.installed-oldest bytecode
+	$(OLDEST_VENV)/bin/pytest -n 3 --dist worksteal
 
 test-real: $(VENV)/.installed-test $(VENV)/.installed-peer bytecode
 	for pool in tests/pools/*-pool; do $$pool install || exit; done
@@ -41,7 +45,7 @@ bytecode: | $(BIN)/pip
 	$(BIN)/python -m compileall -q wmcore_lite plugins
 
 clean:
-	rm -rf $(VENV) .demo build dist
+	rm -rf $(VENV) $(OLDEST_VENV) .demo build dist
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
@@ -52,6 +56,12 @@ $(VENV)/.installed: setup.cfg | $(BIN)/pip
 
 $(VENV)/.installed-%: setup.cfg | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	@touch $@
+
+# The oldest HTCondor bindings that setup.cfg allows, in their latest patch release.
+$(OLDEST_VENV)/.installed-oldest: setup.cfg
+	$(PYTHON) -m venv $(OLDEST_VENV)
+	$(OLDEST_VENV)/bin/pip install --quiet --disable-pip-version-check --editable '.[test]' 'htcondor==24.0.*'
 	@touch $@
 
 # WMAgent, to run under and to compare with. The components that we start need few of its many dependencies.
