@@ -7,6 +7,7 @@ import pytest
 
 from tests import real_pool
 from tests.desk import CERN, DAY, FNAL, FOREVER, HOUR, Desk
+from wmcore_lite import older_htcondor
 
 NO_REMOTE_HISTORY = "Remote history has been disabled on this schedd"
 
@@ -118,7 +119,7 @@ def test_a_success_beyond_what_a_real_schedd_shows_of_its_history(tmp_path, knob
         desk.configure("[timeouts]\nlost = 0\n[retry]\nmax_retries = 0")
         desk.submit(desk.job(1, CERN), desk.job(2, CERN, exit_code=3))
         desk.meanwhile(lambda: not schedd.query())
-        schedd.submit(htcondor2.Submit({"executable": "/bin/true", "hold": "true"}), count=30)
+        schedd.submit(older_htcondor.description({"executable": "/bin/true", "hold": "true"}), count=30)
         schedd.act(htcondor2.JobAction.Remove, "true")
         desk.meanwhile(lambda: not schedd.query())
         desk.cycle()

@@ -3,6 +3,7 @@ import pytest
 from htcondor2 import JobAction
 
 from tests.desk import CERN, DAY, DESY, FNAL, FOREVER, HOUR, Desk
+from wmcore_lite import older_htcondor
 
 
 def test_drain_then_normal_restores_every_ad(idle):
@@ -136,7 +137,7 @@ def test_other_agents_jobs_are_never_touched(idle):
         agent.submit(agent.job(1, FNAL, request_name="w"), agent.job(2, FNAL, CERN, request_name="w"))
     copied = {"My.WMAgent_RequestName": '"w"', "My.DESIRED_Sites": f'"{FNAL}"', "My.WMAgent_JobID": "1"}
     schedd = htcondor2.Schedd()
-    schedd.submit(htcondor2.Submit({"executable": "/bin/true"} | copied))
+    schedd.submit(older_htcondor.description({"executable": "/bin/true"} | copied))
     ours = {batch_id.split(".")[0] for batch_id in idle.jobs("batch_id").values()}
 
     def theirs():
