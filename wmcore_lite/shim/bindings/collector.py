@@ -50,6 +50,8 @@ class Collector:
     def locateAll(self, daemon_type: Any) -> list[Any]:
         if daemon_type == DaemonType.Schedd:
             return [identity.schedd_location()]
+        if daemon_type == DaemonType.Collector:
+            return [identity.collector_location()]
         if daemon_type != DaemonType.Startd:
             raise NotSimulatedError(f"Locating {daemon_type!r}")
         return self.query(AdType.Startd, "PartitionableSlot", _LOCATION)

@@ -11,6 +11,7 @@ import htcondor2
 # `.invalid` never resolves, so real code that is handed these reaches nothing.
 DOMAIN = "shim.invalid"
 SCHEDD_NAME = f"schedd.{DOMAIN}"
+_COLLECTOR_NAME = f"collector.{DOMAIN}"
 SCHEDD_ADDRESS = f"<{SCHEDD_NAME}:9618>"
 
 
@@ -33,3 +34,8 @@ def versions() -> dict[str, str]:
 def schedd_location(name: str | None = None) -> Any:
     names = {"Name": name or SCHEDD_NAME, "Machine": SCHEDD_NAME, "MyAddress": SCHEDD_ADDRESS}
     return classad2.ClassAd({"MyType": "Scheduler", **names, **versions()})
+
+
+def collector_location() -> Any:
+    names = {"Name": _COLLECTOR_NAME, "Machine": _COLLECTOR_NAME, "MyAddress": f"<{_COLLECTOR_NAME}:9618>"}
+    return classad2.ClassAd({"MyType": "Collector", **names, **versions()})

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import htcondor2
 
+from wmcore_lite import older_htcondor
 from wmcore_lite.shim.common import ads
 
 Item = dict[str, str]
@@ -63,8 +64,7 @@ def _sliced(rows: range, text: str | None) -> range:
 
 
 def _items(description: Any) -> list[Item]:
-    # `Submit.itemdata` fails on a blank line, and in 24.0 gives only the first letters of an item.
-    names, lines = htcondor2.htcondor2_impl._submit_itemdata(description, description._handle)
+    names, lines = older_htcondor.item_data(description)
     columns = (names or "Item").split("\n")
     return [_item(line, columns) for line in (lines or "").split("\n") if line]
 
