@@ -1,10 +1,10 @@
-# Each target sets up what it needs in .venv, with no root. Only test-real and bench start a scheduler.
+# Each target sets up what it needs in .venv, with no root. Only test-real, test-clients and bench start a scheduler.
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 OLDEST_VENV ?= .venv-oldest
 
-.PHONY: demo test test-oldest test-real bench lint bytecode clean
+.PHONY: demo test test-oldest test-real test-clients bench lint bytecode clean
 
 demo: $(VENV)/.installed
 	rm -rf .demo
@@ -23,6 +23,12 @@ test-real: $(VENV)/.installed-test $(VENV)/.installed-peer bytecode
 	tests/in-own-network $(BIN)/pytest -m wmcore -n 2 --dist loadfile $(PYTEST_FLAGS)
 	tests/as-ordinary-user $(BIN)/pytest -m '' -n 4 --dist loadfile -p no:cacheprovider \
 		tests/plugins/*/*_conformance.py $(PYTEST_FLAGS)
+
+# CLIENTS names some of those in tests/clients/install.py. Each gets an environment of its own, in .venv-clients.
+test-clients: $(VENV)/.installed-test bytecode
+	tests/pools/condor-pool install
+	$(BIN)/python -m tests.clients.install $(CLIENTS)
+	CLIENTS='$(CLIENTS)' tests/in-own-network $(BIN)/pytest -m client -n 2 tests/clients $(PYTEST_FLAGS)
 
 bench: $(VENV)/.installed-test $(VENV)/.installed-peer bytecode
 	for pool in tests/pools/*-pool; do $$pool install || exit; done
@@ -45,7 +51,7 @@ bytecode: | $(BIN)/pip
 	$(BIN)/python -m compileall -q wmcore_lite plugins
 
 clean:
-	rm -rf $(VENV) $(OLDEST_VENV) .demo build dist
+	rm -rf $(VENV) $(OLDEST_VENV) .venv-clients .demo build dist
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
