@@ -4,9 +4,12 @@ import functools
 import re
 import warnings
 from collections.abc import Collection, Mapping
+from pathlib import Path
 from typing import Any
 
 _NO_CONFIG = "The environment variable CONDOR_CONFIG is unset"
+# Not items in brackets, a command's output or a name with a macro.
+_ITEM_FILE = re.compile(r"\bfrom\s+(?:\[.*?\]\s*)?(?P<name>[^\s(|$\[][^(|$]*?)\s*$", re.IGNORECASE)
 
 
 def load() -> None:
@@ -43,16 +46,31 @@ def item_data(described: Any) -> tuple[str | None, str | None]:
     # `Submit.itemdata` fails on a blank line, and in 24.0 gives only the first letters of an item.
     read = functools.partial(htcondor2.htcondor2_impl._submit_itemdata, described, described._handle)
     names, rows = read()
+    if not _is_24_0():
+        return names, rows
+    statement = described.getQArgs()
+    if rows is None:
+        _check_item_file(statement)
     columns = (names or "").split("\n")
-    if len(columns) < 2 or not _is_24_0():
+    if len(columns) < 2:
         return names, rows
     # It has run the fields together, so the rows are read again as one column.
-    statement = described.getQArgs()
     described.setQArgs(re.sub(r"[\s,]+".join(map(re.escape, columns)), "Item", statement, count=1))
     try:
         return names, read()[1]
     finally:
         described.setQArgs(statement)
+
+
+def _check_item_file(statement: str) -> None:
+    """24.0 takes a file of items that it cannot open for an empty one."""
+    file = _ITEM_FILE.search(statement)
+    if not file:
+        return
+    try:
+        Path(file["name"]).open().close()
+    except OSError as error:
+        raise ValueError(f"can't open file {file['name']}: {error.strerror}") from None
 
 
 @functools.cache
