@@ -44,6 +44,9 @@ def statements(text: str, before: Sequence[str] = (), appended: Sequence[str] = 
         macros = _macros(settled, pending, depth, number)
         if macros is None:
             continue
+        if "(" in line and _goes_on(line.split("\n")):
+            # The parser of HTCondor 24.0 lets this pass.
+            raise SubmitFileError(number, "Reached end of file without finding closing brace ')' for Queue command")
         commands = _as_text(macros)
         yield Statement(number, _parsed("\n".join([commands, *appended, line, ""]), number))
         if not depth:
