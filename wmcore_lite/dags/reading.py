@@ -137,7 +137,7 @@ class _Draft:
         for dependency in self._dependencies:
             for child in dependency.children:
                 waits_for[child].append(dependency)
-        shared = self._for_all | {"all_nodes_variables": tuple(self._variables[ALL_NODES])}
+        shared: dict[str, Any] = self._for_all | {"all_nodes_variables": tuple(self._variables[ALL_NODES])}
         for name, node in self._nodes.items():
             own = {field: values[name] for field, values in self._settings.items() if name in values}
             own["own_variables"] = tuple(self._variables.pop(name, ()))

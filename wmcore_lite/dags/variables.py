@@ -21,7 +21,7 @@ def parse_variables(line: Line, text: str) -> list[Variable]:
     if place:
         position = place.end()
         appended = place[1].upper() == "APPEND"
-    variables = []
+    variables: list[Variable] = []
     while position < len(text) or not variables:
         name = _NAME.match(text, position)
         if not name:
