@@ -74,7 +74,7 @@ class _Draft:
             case "VARS":
                 self._add_variables(line)
             case "RETRY":
-                self._set(line, "retry", *syntax.retry(line))
+                self._set_retries(line)
             case "SCRIPT":
                 node, kind, script = syntax.script(line)
                 self._set(line, kind, node, script)
@@ -111,6 +111,13 @@ class _Draft:
         if not text:
             raise syntax.malformed(line)
         self._variables[self._target(line, node)] += parse_variables(line, text)
+
+    def _set_retries(self, line: Line) -> None:
+        """As in DAGMan, a line with no UNLESS-EXIT leaves an earlier one in force."""
+        node, retries, unless_exit = syntax.retry(line)
+        self._set(line, "retries", node, retries)
+        if unless_exit is not None:
+            self._set(line, "unless_exit", node, unless_exit)
 
     def _set(self, line: Line, field: str, node: str, value: object) -> None:
         """The later line wins, whether it names the node or ALL_NODES."""

@@ -27,15 +27,6 @@ class Script:
 
 
 @dataclass(frozen=True, slots=True)
-class Retry:
-    """How often a failed node runs again, and the exit code that stops it."""
-
-    times: int = 0
-    unless_exit: int | None = None
-    line: int = field(default=0, compare=False)
-
-
-@dataclass(frozen=True, slots=True)
 class Dependency:
     """One PARENT line: each of the children waits for all the parents. No name is twice in a group."""
 
@@ -53,7 +44,9 @@ class Node:
     directory: str | None = None
     noop: bool = False
     done: bool = False
-    retry: Retry = Retry()
+    # How often it runs again after a failure, and the exit code after which it does not.
+    retries: int = 0
+    unless_exit: int | None = None
     pre: Script | None = None
     post: Script | None = None
     category: str | None = None

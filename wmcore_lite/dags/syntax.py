@@ -5,7 +5,7 @@ import re
 from wmcore_lite.dags.errors import DagError, shown
 from wmcore_lite.dags.keywords import ALL_NODES, unsupported
 from wmcore_lite.dags.lines import Line
-from wmcore_lite.dags.records import Dependency, JobAttribute, Node, Retry, Script, StatusFile
+from wmcore_lite.dags.records import Dependency, JobAttribute, Node, Script, StatusFile
 
 _FORMS = {
     "JOB": "JOB name submit-file [DIR folder] [NOOP] [DONE]",
@@ -82,12 +82,13 @@ def dependency(line: Line) -> Dependency:
     return Dependency(tuple(parents), tuple(children), line.number)
 
 
-def retry(line: Line) -> tuple[str, Retry]:
+def retry(line: Line) -> tuple[str, int, int | None]:
+    """The node, its retries, and the code of UNLESS-EXIT."""
     match line.rest.split():
         case [node, times]:
-            return node, Retry(_count(line, times), None, line.number)
+            return node, _count(line, times), None
         case [node, times, option, code] if option.upper() == "UNLESS-EXIT":
-            return node, Retry(_count(line, times), _integer(line, code), line.number)
+            return node, _count(line, times), _integer(line, code)
     raise malformed(line)
 
 

@@ -24,7 +24,9 @@ class Lifecycle:
         """Start the DAG, or go on from where an earlier DAGMan stopped."""
         vertices = self._graph.vertices.values()
         for vertex in vertices:
-            if vertex.node.done:
+            if vertex.node.done and self._run.rescue_number:
+                self._restore(vertex, Progress(Status.DONE))
+            elif vertex.node.done:
                 self._restore(vertex, Progress(Status.DONE, details="User defined as DONE"))
             elif vertex.name in recorded:
                 self._restore(vertex, recorded[vertex.name])
@@ -68,7 +70,7 @@ class Lifecycle:
             return
         for vertex in self._submitter.step():
             # Another try would fail in the same way.
-            vertex.progress.retries = vertex.node.retry.times
+            vertex.progress.retries = vertex.node.retries
             vertex.progress.procs = 0
             self._job_ended(vertex, SUBMIT_FAILED, "Job submit failed")
 
@@ -134,13 +136,13 @@ class Lifecycle:
             self._start(child)
 
     def _failed(self, vertex: Vertex, returned: int, details: str) -> None:
-        progress, retry = vertex.progress, vertex.node.retry
-        if progress.retries < retry.times and returned != retry.unless_exit:
+        progress, node = vertex.progress, vertex.node
+        if progress.retries < node.retries and returned != node.unless_exit:
             progress.retries += 1
-            log.info(f"Retrying node {vertex.name} (retry #{progress.retries} of {retry.times})...")
+            log.info(f"Retrying node {vertex.name} (retry #{progress.retries} of {node.retries})...")
             self._start(vertex)
             return
-        if progress.retries < retry.times:
+        if progress.retries < node.retries:
             log.info(f"Aborting further retries of node {vertex.name} (last attempt returned {returned})")
         if progress.retries and returned != SUBMIT_FAILED:
             details += f" (after {progress.retries} node retries)"

@@ -11,6 +11,10 @@ class OptionError(Exception):
     """A command line that HTCondor refuses too. Its text is the whole message."""
 
 
+class MisplacedOptionError(OptionError):
+    """An option after the DAG file. HTCondor tells of this one error on standard output."""
+
+
 @dataclasses.dataclass
 class Options:
     """What was asked for. None stands for an option that was not given."""
@@ -105,7 +109,7 @@ def parse_options(arguments: list[str]) -> Options:
             _set_dag(options, word)
             follows_file = True
         elif follows_file:
-            raise OptionError("ERROR: no arguments allowed after DAG file name(s)")
+            raise MisplacedOptionError("ERROR: no arguments allowed after DAG file name(s)")
         else:
             _apply(options, word, words)
     if not options.dag:

@@ -27,15 +27,15 @@ def rescue_text(dag_file: str, graph: Graph) -> str:
 
 def _node_lines(vertex: Vertex) -> Iterator[str]:
     """The next run has all its retries again."""
-    progress, retry = vertex.progress, vertex.node.retry
+    progress, node = vertex.progress, vertex.node
     if vertex.status == Status.DONE:
         yield f"DONE {vertex.name}"
-    if not retry.times:
+    if not node.retries:
         return
-    if vertex.status == Status.ERROR and progress.retries < retry.times:
-        performed = f"{progress.retries} of {retry.times} retries performed"
+    if vertex.status == Status.ERROR and progress.retries < node.retries:
+        performed = f"{progress.retries} of {node.retries} retries performed"
         yield f"# {performed}; remaining attempts aborted after node returned {progress.returned}"
-    if retry.unless_exit is None:
-        yield f"RETRY {vertex.name} {retry.times}"
+    if node.unless_exit is None:
+        yield f"RETRY {vertex.name} {node.retries}"
     else:
-        yield f"RETRY {vertex.name} {retry.times} UNLESS-EXIT {retry.unless_exit}"
+        yield f"RETRY {vertex.name} {node.retries} UNLESS-EXIT {node.unless_exit}"

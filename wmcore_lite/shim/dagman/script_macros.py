@@ -26,7 +26,7 @@ def _of_any_script(run: Run, vertex: Vertex) -> dict[str, object]:
         "$JOB": vertex.name,
         "$NODE": vertex.name,
         "$RETRY": vertex.progress.retries,
-        "$MAX_RETRIES": vertex.node.retry.times,
+        "$MAX_RETRIES": vertex.node.retries,
         "$DAGID": run.own_job.cluster,
         "$DAG_STATUS": run.graph.status.value,
         "$NODE_COUNT": len(run.graph.vertices),

@@ -56,7 +56,8 @@ def _dag_ad(run: Run, phase: Phase, now: int) -> str:
         f"NodesTotal = {len(run.graph.vertices)};",
         *(f"{name} = {counts[counted]};" for name, counted in _COUNTS.items()),
         f"JobProcsHeld = {procs[ProcState.HELD]};",
-        f"JobProcsIdle = {procs[ProcState.IDLE] + procs[ProcState.HELD]}; /* includes held */",
+        # HTCondor writes this remark, though its number leaves the held ones out.
+        f"JobProcsIdle = {procs[ProcState.IDLE]}; /* includes held */",
     )
 
 

@@ -9,7 +9,7 @@ import htcondor2
 from wmcore_lite.dags.errors import DagError
 from wmcore_lite.shim.dagman.dagman_job import submit_file_text
 from wmcore_lite.shim.dagman.files import DagFiles, replace_file
-from wmcore_lite.shim.dagman.options import OptionError, parse_options, usage
+from wmcore_lite.shim.dagman.options import MisplacedOptionError, OptionError, parse_options, usage
 from wmcore_lite.shim.tools import submit
 
 _RULE = "-" * 71
@@ -31,6 +31,9 @@ def main(arguments: list[str]) -> int:
         return 0
     try:
         files = DagFiles(parse_options(arguments))
+    except MisplacedOptionError as error:
+        print(f"\n{error}\n{usage()}")
+        return 1
     except OptionError as error:
         print(error, file=sys.stderr)
         print(f"\n{usage()}")

@@ -7,7 +7,7 @@ from htcondor2 import JobEventType
 
 from wmcore_lite.shim.dagman.debug_log import log
 from wmcore_lite.shim.dagman.graph import Vertex
-from wmcore_lite.shim.dagman.node_job import REMOVED, NodeJob, ProcState, event_id, returned_by
+from wmcore_lite.shim.dagman.node_job import NodeJob, ProcState, event_id, returned_by
 from wmcore_lite.shim.dagman.nodes_log import NOTES_PREFIX, NodesLog
 
 
