@@ -109,10 +109,10 @@ def test_scripts_get_the_environment_and_keep_to_their_limit(fake_pool, bench, m
 
 @pytest.mark.long
 def test_the_htcondor_command_shows_a_running_dag(fake_pool, bench):
-    pytest.importorskip("htcondor_cli")
     bench.start('JOB a job.sub\nJOB b job.sub\nPARENT a CHILD b\nVARS a how="wait"')
     wait_until(lambda: htcondor2.Schedd().query("DAG_JobsRunning == 1 && DAG_NodesQueued == 1"), pause=0.05)
-    command = [Path(sys.executable).with_name("htcondor"), "dag", "status", str(bench.cluster)]
+    # The wheel has the command's package, but not its script.
+    command = [sys.executable, "-c", "from htcondor_cli.cli import main; main()", "dag", "status", str(bench.cluster)]
     shown = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=True).stdout
     assert "DAG 1 [a.dag] has been running" in shown
     assert "1 is waiting on other nodes" in shown
