@@ -7,7 +7,6 @@ from pathlib import Path
 
 import htcondor2
 import pytest
-from htcondor2 import dags
 
 from tests.real_pool import wait_until
 from tests.shim.dagman.bench import SUBMIT_FILE, Bench, fake_tool
@@ -61,6 +60,7 @@ def test_dagman_takes_what_the_bindings_pass_on():
 
 @pytest.mark.long
 def test_a_dag_written_by_the_bindings(fake_pool, bench):
+    dags = pytest.importorskip("htcondor2.dags", reason="The bindings of HTCondor 24.0 lack it")
     description = htcondor2.Submit(executable="step", arguments="0 $(JOB) $(n)", should_transfer_files="IF_NEEDED")
     dag = dags.DAG(
         dot_config=dags.DotConfig(Path("a.dot")),
