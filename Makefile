@@ -18,7 +18,7 @@ test-oldest: $(OLDEST_VENV)/.installed-oldest bytecode
 	$(OLDEST_VENV)/bin/pytest -n 3 --dist worksteal
 
 test-real: $(VENV)/.installed-test $(VENV)/.installed-peer bytecode
-	for pool in tests/pools/*-pool; do $$pool install || exit; done
+	for program in tests/pools/*; do $$program install || exit; done
 	$(BIN)/pytest -m 'real or long' -n 3 --dist loadfile --ignore-glob='*_conformance.py' $(PYTEST_FLAGS)
 	tests/in-own-network $(BIN)/pytest -m wmcore -n 2 --dist loadfile $(PYTEST_FLAGS)
 	tests/as-ordinary-user $(BIN)/pytest -m '' -n 4 --dist loadfile -p no:cacheprovider \

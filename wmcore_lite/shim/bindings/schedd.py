@@ -11,7 +11,8 @@ from wmcore_lite.shim.common import ads
 from wmcore_lite.shim.common.errors import NotSimulatedError
 from wmcore_lite.shim.common.records import NewCluster
 from wmcore_lite.shim.submit import job_ads
-from wmcore_lite.shim.submit.description import FROM_DESCRIPTION, Submission, read_submission
+from wmcore_lite.shim.submit.description import FROM_DESCRIPTION, read_submission
+from wmcore_lite.submit_language.submission import Submission
 
 if TYPE_CHECKING:
     from wmcore_lite.shim.schedd.daemon import Daemon

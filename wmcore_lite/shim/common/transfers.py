@@ -2,21 +2,9 @@
 
 import errno
 import os
-import re
 import shutil
 from collections.abc import Mapping
 from pathlib import Path, PurePath
-
-_REMAP = re.compile(r"((?:\\.|[^;=])*)=((?:\\.|[^;])*)")
-
-
-def parse_remaps(text: str) -> dict[str, str]:
-    """From "name = new name; ...", where a backslash protects `;` and `=`."""
-    return {_unescaped(name): _unescaped(new_name) for name, new_name in _REMAP.findall(text)}
-
-
-def _unescaped(text: str) -> str:
-    return re.sub(r"\\([;=])", r"\1", text.strip())
 
 
 class Transfer:

@@ -8,9 +8,10 @@ from pathlib import Path
 import htcondor2
 
 from wmcore_lite.dags.records import Dag
-from wmcore_lite.shim.common import ads, quoting
+from wmcore_lite.shim.common import ads
 from wmcore_lite.shim.dagman.files import DagFiles
 from wmcore_lite.shim.dagman.options import OptionError, Options
+from wmcore_lite.submit_language import quoting
 
 _INHERITED = (
     *("CONDOR_CONFIG", "_CONDOR_*", "PATH", "PYTHONPATH", "PERL*", "PEGASUS_*", "TZ", "HOME", "USER", "LANG"),

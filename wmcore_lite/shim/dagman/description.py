@@ -11,8 +11,9 @@ from wmcore_lite.shim.dagman.debug_log import log
 from wmcore_lite.shim.dagman.graph import Status, Vertex
 from wmcore_lite.shim.dagman.nodes_log import NOTES_PREFIX
 from wmcore_lite.shim.dagman.run import Run
-from wmcore_lite.shim.submit import file_clusters, job_ads, submit_file
-from wmcore_lite.shim.submit.description import Submission
+from wmcore_lite.shim.submit import file_clusters, job_ads
+from wmcore_lite.submit_language import submit_file
+from wmcore_lite.submit_language.submission import Submission
 
 _LOGGED_EVENTS = "0,1,2,4,5,7,8,9,10,11,12,13,16,17,24,27,35,36"
 _SUBMITTED_BY_DAGMAN = 1

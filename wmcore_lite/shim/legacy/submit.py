@@ -15,7 +15,7 @@ from wmcore_lite.shim.legacy.arguments import as_text, is_real
 from wmcore_lite.shim.legacy.errors import HTCondorIOError, HTCondorValueError, missing_attribute, raised_as
 from wmcore_lite.shim.legacy.expressions import as_legacy
 from wmcore_lite.shim.legacy.transaction import Transaction
-from wmcore_lite.shim.submit import queue_statement
+from wmcore_lite.submit_language import queue_statement
 
 
 class _AlsoReal(abc.ABCMeta):

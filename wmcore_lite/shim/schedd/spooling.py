@@ -6,13 +6,14 @@ from pathlib import Path
 
 import htcondor2
 
-from wmcore_lite.shim.common import ads, quoting
+from wmcore_lite.shim.common import ads
 from wmcore_lite.shim.common.hold_codes import HoldCode
 from wmcore_lite.shim.common.records import Job, JobId, Status, format_job_id, spool_folder
-from wmcore_lite.shim.common.transfers import Transfer, parse_remaps
+from wmcore_lite.shim.common.transfers import Transfer
 from wmcore_lite.shim.schedd import transitions
 from wmcore_lite.shim.schedd.constraint import Constraint
 from wmcore_lite.shim.schedd.job_queue import JobQueue
+from wmcore_lite.submit_language import quoting
 
 # The spool of a pool that runs no payloads has names, but no files.
 _NOWHERE = Path("/dev/null")
@@ -114,7 +115,7 @@ class Spooling:
         folder = spool_folder(self._pool_folder, job.id)
         if not self._has_files or not job.value("SUBMIT_Iwd"):
             return
-        remaps = parse_remaps(job.value("SUBMIT_TransferOutputRemaps") or "")
+        remaps = quoting.remaps(job.value("SUBMIT_TransferOutputRemaps") or "")
         if job.value("SUBMIT_UserLog"):
             remaps[job.value("UserLog")] = job.value("SUBMIT_UserLog")
         keeps_paths = job.value("PreserveRelativePaths") is True

@@ -1,13 +1,15 @@
 """What a supervisor is told, worked out from a job's ad. The keys are stored, in the queue and in the run's folder."""
 
+import os
 import signal
 from pathlib import Path
 from typing import Any
 
-from wmcore_lite.shim.common import ads, identity, quoting
+from wmcore_lite import containers
+from wmcore_lite.shim.common import ads, identity
 from wmcore_lite.shim.common.ads import Attributes
 from wmcore_lite.shim.common.records import Job, Match, Status, Universe, format_job_id
-from wmcore_lite.shim.common.transfers import parse_remaps
+from wmcore_lite.submit_language import quoting
 
 _THREAD_LIMITS = (
     *("OMP_NUM_THREADS", "OMP_THREAD_LIMIT", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMEXPR_NUM_THREADS"),
@@ -36,9 +38,10 @@ def instructions(job: Job, match: Match, spool: Path) -> dict[str, Any]:
         "inputs": quoting.file_list(_expanded(ad, "TransferInput")),
         "outputs": _named_outputs(ad),
         "keeps_paths": job.value("PreserveRelativePaths") is True,
-        "remaps": parse_remaps(_expanded(ad, "TransferOutputRemaps")),
+        "remaps": quoting.remaps(_expanded(ad, "TransferOutputRemaps")),
         "outputs_need_exit_code": _exit_code_for_outputs(job),
         "kept_at_eviction": str(spool / ".evicted") if keeps_at_eviction else None,
+        "container": _container(job),
         "proxy": _expanded(ad, "x509userproxy"),
         **{stream: _expanded(ad, name) for stream, name in _STREAMS.items()},
         "direct_streams": [stream for stream, name in _STREAMS.items() if not transfers or _is_direct(job, name)],
@@ -68,6 +71,15 @@ def _transfers(job: Job, match: Match) -> bool:
         return False
     same_file_system = job.value("FileSystemDomain") == ads.value(match.machine_ad, "FileSystemDomain")
     return should != "IF_NEEDED" or not same_file_system
+
+
+def _container(job: Job) -> dict[str, Any] | None:
+    image = job.value("ContainerImage")
+    if not isinstance(image, str):
+        return None
+    gpus = bool(ads.number(job.value("RequestGPUs")))
+    # Apptainer looks for programs of its own on PATH, which a job need not have.
+    return {"image": image, "engine": containers.find_engine(), "path": os.environ.get("PATH", ""), "gpus": gpus}
 
 
 def _is_direct(job: Job, stream: str) -> bool:

@@ -1,10 +1,12 @@
 """A run's files: what goes into its scratch directory, where its streams lead, and what comes back."""
 
 import contextlib
+import errno
 import os
 from pathlib import Path
 from typing import IO, Any
 
+from wmcore_lite import containers
 from wmcore_lite.shim.common.hold_codes import HoldCode
 from wmcore_lite.shim.common.transfers import Transfer
 
@@ -16,6 +18,7 @@ _DEFAULTS: dict[str, Any] = {
     "remaps": {},
     "outputs_need_exit_code": None,
     "kept_at_eviction": None,
+    "container": None,
     "direct_streams": ["stdin"],
 }
 
@@ -59,7 +62,28 @@ class Sandbox:
         variables["_CONDOR_MACHINE_AD"] = str(self.scratch / ".machine.ad")
         if self._plan["proxy"]:
             variables["X509_USER_PROXY"] = str(self._arrived(self._plan["proxy"]))
+        if self._plan["container"]:
+            variables["PATH"] = self._plan["container"]["path"]
         return variables
+
+    def launcher(self) -> list[str]:
+        """The words before the executable, which start it in its container if it has one."""
+        container = self._plan["container"]
+        if not container:
+            return []
+        if not container["engine"]:
+            raise OSError(errno.ENOENT, containers.NO_ENGINE)
+        words = [container["engine"], *containers.EXEC, "--pwd", str(self.cwd)]
+        shared = {self.cwd, self.scratch}
+        if self._plan["transfers_executable"]:
+            shared.add(self.executable.parent)
+        for folder in sorted(shared):
+            words += ["--bind", str(folder)]
+        if os.geteuid() == 0:
+            words.append(containers.AS_ROOT)
+        if container["gpus"]:
+            words.append(containers.WITH_GPUS)
+        return [*words, container["image"]]
 
     def fill(self) -> None:
         self.scratch.mkdir()

@@ -91,7 +91,7 @@ class Run:
             streams = self.sandbox.open_streams(files)
             try:
                 return subprocess.Popen(
-                    [self.sandbox.executable, *self.plan["arguments"]],
+                    [*self.sandbox.launcher(), self.sandbox.executable, *self.plan["arguments"]],
                     stdin=streams["stdin"],
                     stdout=streams["stdout"],
                     stderr=streams["stderr"],

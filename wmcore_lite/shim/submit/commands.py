@@ -10,16 +10,15 @@ from wmcore_lite.shim.common import ads
 from wmcore_lite.shim.common.ads import Attributes, literal
 from wmcore_lite.shim.common.errors import NotSimulatedError, bad_description
 from wmcore_lite.shim.common.records import Universe
-from wmcore_lite.shim.submit import file_commands, keywords, program_commands, resource_commands
-from wmcore_lite.shim.submit.keywords import Kind
+from wmcore_lite.shim.submit import file_commands, program_commands, resource_commands
 from wmcore_lite.shim.submit.values import Commands, Translation, expression, flag, integer
+from wmcore_lite.submit_language import keywords
+from wmcore_lite.submit_language.keywords import Kind
 
-_OTHER_UNIVERSES = {"grid", "java", "vm", "parallel", "docker", "container", "9", "10", "11", "13"}
+_OTHER_UNIVERSES = {"grid", "java", "vm", "parallel", "docker", "9", "10", "11", "13"}
 _NOTIFICATIONS = {"never": 0, "always": 1, "complete": 2, "error": 3}
 _DEFAULT_LEASE_SECONDS = 2400
 _DEFAULT_RETRIES = 2
-# Those that `job_ads` reads itself.
-_OTHER_COMMANDS = ("hold", "requirements", "max_materialize", "max_idle")
 
 
 def _scheduling(commands: Commands, _cwd: Path) -> Translation:
@@ -37,6 +36,8 @@ def _scheduling(commands: Commands, _cwd: Path) -> Translation:
 
 
 def _universe(text: str) -> Universe:
+    if text.lower() == "container":
+        return Universe.VANILLA
     if text.lower() in _OTHER_UNIVERSES:
         raise NotSimulatedError(f"The {text.lower()} universe")
     for universe in Universe:
@@ -105,6 +106,7 @@ _FAMILIES: dict[Family, tuple[str, ...]] = {
     program_commands.executable: ("executable", "transfer_executable", "shell", "initialdir"),
     program_commands.arguments: ("arguments", "shell"),
     program_commands.environment: ("environment", "getenv"),
+    program_commands.container: ("container_image", "initialdir"),
     program_commands.kill_signals: tuple(program_commands.KILL_SIGNALS),
     file_commands.logs: ("log", "dagman_log", "initialdir"),
     file_commands.streams: file_commands.STREAM_COMMANDS,
@@ -114,14 +116,6 @@ _FAMILIES: dict[Family, tuple[str, ...]] = {
         *("accounting_group", "accounting_group_user"),
     ),
 }
-
-
-def is_command(key: str) -> bool:
-    """Whether HTCondor reads that key, rather than taking it for a macro."""
-    command = keywords.ALIASES.get(key.lower(), key.lower())
-    if command in (*_OTHER_COMMANDS, *keywords.NOT_SIMULATED, *keywords.NO_EFFECT):
-        return True
-    return command.startswith(("my.", *keywords.NO_EFFECT_PREFIXES)) or bool(_families_of(command))
 
 
 @functools.lru_cache(maxsize=1024)

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable
 
-from wmcore_lite.shim.submit import queue_statement
-from wmcore_lite.shim.submit.description import Submission
-from wmcore_lite.shim.submit.submit_file import Statement, SubmitFileError
+from wmcore_lite.submit_language import queue_statement
+from wmcore_lite.submit_language.submission import Submission
+from wmcore_lite.submit_language.submit_file import Statement, SubmitFileError
 
 
 def clusters_of(statements: Iterable[Statement]) -> list[list[Submission]]:

@@ -3,10 +3,11 @@
 import os
 from pathlib import Path
 
-from wmcore_lite.shim.common import ads, identity, quoting
+from wmcore_lite.shim.common import ads, identity
 from wmcore_lite.shim.common.ads import literal
 from wmcore_lite.shim.common.errors import NotSimulatedError, bad_description
 from wmcore_lite.shim.submit.values import NO_FILE, Commands, Translation, absolute, flag, initial_folder
+from wmcore_lite.submit_language import quoting
 
 _STREAMS = {"input": "In", "output": "Out", "error": "Err"}
 _FILE_LISTS = {"transfer_input_files": "TransferInput", "transfer_output_files": "TransferOutput"}

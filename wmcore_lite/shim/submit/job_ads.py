@@ -9,10 +9,11 @@ from wmcore_lite.shim.common.ads import Attributes
 from wmcore_lite.shim.common.errors import NotSimulatedError, bad_description
 from wmcore_lite.shim.common.hold_codes import HoldCode
 from wmcore_lite.shim.common.records import Cluster, Factory, NewCluster, Reservation, Status
-from wmcore_lite.shim.submit import keywords, requirements, spooled_ads, values
+from wmcore_lite.shim.submit import requirements, spooled_ads, values
 from wmcore_lite.shim.submit.commands import Translator
-from wmcore_lite.shim.submit.description import Submission
 from wmcore_lite.shim.submit.values import NO_FILE, Commands
+from wmcore_lite.submit_language import keywords
+from wmcore_lite.submit_language.submission import Submission
 
 _UNLIMITED = 2**31 - 1
 _DEFAULTS = ads.from_values(

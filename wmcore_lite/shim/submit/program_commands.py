@@ -1,14 +1,12 @@
 """The submit commands that say what a job runs, with which arguments and environment, and how it is stopped."""
 
-import fnmatch
-import os
 import signal
 from pathlib import Path
 
-from wmcore_lite.shim.common import ads, quoting
 from wmcore_lite.shim.common.ads import literal
 from wmcore_lite.shim.common.errors import bad_description
 from wmcore_lite.shim.submit.values import Commands, Translation, absolute, flag, initial_folder
+from wmcore_lite.submit_language import quoting, values
 
 KILL_SIGNALS = {"kill_sig": "KillSig", "remove_kill_sig": "RemoveKillSig", "hold_kill_sig": "HoldKillSig"}
 
@@ -49,30 +47,27 @@ def environment(commands: Commands, _cwd: Path) -> Translation:
     if not text and "getenv" not in commands:
         return
     try:
-        words = _environment_words(text)
-        variables = _getenv(commands.get("getenv", "false")) | quoting.variables(filter(None, words))
+        variables = values.inherited_environment(commands.get("getenv", "false")) | values.environment(text)
     except ValueError as error:
         raise bad_description(f"{error}\nThe environment you specified was: '{text}'") from None
     yield "Environment", literal(quoting.join(f"{name}={value}" for name, value in sorted(variables.items())))
 
 
-def _environment_words(text: str) -> list[str]:
-    if quoting.is_new_syntax(text):
-        return quoting.split(quoting.unwrap(text))
-    return text.split(";")
-
-
-def _getenv(getenv: str) -> dict[str, str]:
-    patterns = {"true": ["*"], "false": []}.get(getenv.lower(), ads.string_list(getenv))
-    excluded = [pattern[1:] for pattern in patterns if pattern.startswith("!")]
-    included = [pattern for pattern in patterns if not pattern.startswith("!")]
-    if excluded and not included:
-        included = ["*"]
-    return {name: os.environ[name] for name in _variables_like(included) - _variables_like(excluded)}
-
-
-def _variables_like(patterns: list[str]) -> set[str]:
-    return {name for pattern in patterns for name in fnmatch.filter(os.environ, pattern)}
+def container(commands: Commands, cwd: Path) -> Translation:
+    """Unlike HTCondor, the shim never copies an image."""
+    image = commands.get("container_image")
+    if not image:
+        return
+    kind = "WantSandboxImage"
+    if image.endswith(".sif"):
+        kind = "WantSIF"
+    if image.startswith("docker://"):
+        kind = "WantDockerImage"
+    if "://" not in image:
+        image = absolute(image, initial_folder(commands, cwd))
+    yield "ContainerImage", literal(image)
+    yield "WantContainer", "true"
+    yield kind, "true"
 
 
 def kill_signals(commands: Commands, _cwd: Path) -> Translation:

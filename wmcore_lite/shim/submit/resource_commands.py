@@ -3,8 +3,9 @@
 import re
 from pathlib import Path
 
-from wmcore_lite.shim.submit import keywords
-from wmcore_lite.shim.submit.values import KIB, MIB, Commands, Translation, expression, size
+from wmcore_lite.shim.submit.values import Commands, Translation, expression, size
+from wmcore_lite.submit_language import keywords
+from wmcore_lite.submit_language.values import KIB, MIB
 
 _SIZES = {
     "request_memory": ("RequestMemory", MIB),

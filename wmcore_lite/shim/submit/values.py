@@ -1,12 +1,11 @@
 """The values of submit commands: expressions, numbers, flags, sizes and paths."""
 
-import math
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from wmcore_lite.shim.common import ads
 from wmcore_lite.shim.common.errors import bad_description
+from wmcore_lite.submit_language import values
 
 # Lower-case command -> its expanded value. An empty value counts as absent, and is left out.
 Commands = dict[str, str]
@@ -14,10 +13,6 @@ Commands = dict[str, str]
 Translation = Iterator[tuple[str, str]]
 
 NO_FILE = "/dev/null"
-KIB = 1024
-MIB = 1024**2
-_UNITS = {"K": KIB, "M": MIB, "G": 1024**3, "T": 1024**4}
-_SIZE = re.compile(r"(\d+(?:\.\d*)?)\s*(?:([KMGT])B?)?", re.IGNORECASE)
 
 
 def expression(name: str, text: str, error_suffix: str = "") -> str:
@@ -59,9 +54,7 @@ def absolute(path: str, base: str) -> str:
 
 
 def size(name: str, text: str, unit: int) -> str:
-    found = _SIZE.fullmatch(text)
-    if not found:
+    amount = values.size(text, unit)
+    if amount is None:
         return expression(name, text)
-    amount, prefix = found.groups("")
-    given_unit = _UNITS.get(prefix.upper(), unit)
-    return str(math.ceil(float(amount) * given_unit / unit))
+    return str(amount)

@@ -10,12 +10,13 @@ import htcondor2
 from wmcore_lite.shim.bindings import patching
 from wmcore_lite.shim.common import ads
 from wmcore_lite.shim.common.records import NewCluster, Reservation
-from wmcore_lite.shim.submit import file_clusters, job_ads, submit_file
-from wmcore_lite.shim.submit.commands import is_command
-from wmcore_lite.shim.submit.description import Submission
-from wmcore_lite.shim.submit.submit_file import Statement, SubmitFileError
+from wmcore_lite.shim.submit import file_clusters, job_ads
 from wmcore_lite.shim.tools.errors import ToolError
 from wmcore_lite.shim.tools.submit_options import USAGE, Request, parse_request
+from wmcore_lite.submit_language import submit_file
+from wmcore_lite.submit_language.keywords import is_command
+from wmcore_lite.submit_language.submission import Submission
+from wmcore_lite.submit_language.submit_file import Statement, SubmitFileError
 
 _BAD_DESCRIPTION = "Failed to create job ad, errmsg=Submit:-1:"
 

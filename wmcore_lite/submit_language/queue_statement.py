@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import htcondor2
 
 from wmcore_lite import older_htcondor
-from wmcore_lite.shim.common import ads
+from wmcore_lite.submit_language import values
 
 Item = dict[str, str]
 
@@ -48,7 +48,7 @@ def _expanded(description: Any, text: str) -> str:
 
 
 def _count(text: str) -> int:
-    count = ads.evaluate(ads.parse(text.strip() or "1") or "error", {}, 0)
+    count = values.constant(text.strip() or "1")
     if not isinstance(count, int | float) or count < 0:
         raise ValueError("Invalid Queue count expression")
     return int(count)

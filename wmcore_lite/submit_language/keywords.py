@@ -6,8 +6,6 @@ Any other key is a macro to HTCondor, and so to the shim. A test compares these 
 import enum
 from typing import NamedTuple
 
-from wmcore_lite.shim.common import ads
-
 
 class Kind(enum.Enum):
     """The ways in which a command's text becomes an attribute's value."""
@@ -78,11 +76,65 @@ PLAIN = {
     ),
 }
 
+# The commands that the shim translates with code of their own. Any `request_NAME` is one too.
+TRANSLATED = frozenset(
+    [
+        "universe",
+        "priority",
+        "notification",
+        "hold",
+        "requirements",
+        "max_materialize",
+        "max_idle",
+        "max_retries",
+        "retry_until",
+        "success_exit_code",
+        "image_size",
+        "disk_usage",
+        "require_gpus",
+        "gpus_minimum_capability",
+        "gpus_maximum_capability",
+        "gpus_minimum_memory",
+        "gpus_minimum_runtime",
+        "executable",
+        "transfer_executable",
+        "shell",
+        "initialdir",
+        "arguments",
+        "environment",
+        "getenv",
+        "container_image",
+        "kill_sig",
+        "remove_kill_sig",
+        "hold_kill_sig",
+        "log",
+        "dagman_log",
+        "input",
+        "output",
+        "error",
+        "transfer_input",
+        "transfer_output",
+        "transfer_error",
+        "stream_input",
+        "stream_output",
+        "stream_error",
+        "should_transfer_files",
+        "when_to_transfer_output",
+        "transfer_input_files",
+        "transfer_output_files",
+        "x509userproxy",
+        "use_x509userproxy",
+        "use_oauth_services",
+        "accounting_group",
+        "accounting_group_user",
+    ]
+)
+
 # The commands that would change how a job runs or ends, with the attributes by which they may be spelt too.
 _NOT_SIMULATED = _pairs("""
     allowed_execute_duration=AllowedExecuteDuration allowed_job_duration=AllowedJobDuration
     checkpoint_exit_code=SuccessCheckpointExitCode checkpoint_destination=CheckpointDestination
-    transfer_checkpoint_files=TransferCheckpoint concurrency_limits_expr= container_image=ContainerImage
+    transfer_checkpoint_files=TransferCheckpoint concurrency_limits_expr=
     docker_image=DockerImage docker_send_credentials=DockerSendCredentials grid_resource=GridResource
     remote_grid_resource=Remote_GridResource remote_remote_grid_resource=Remote_Remote_GridResource
     cron_day_of_month=CronDayOfMonth cron_day_of_week=CronDayOfWeek cron_hour=CronHour cron_minute=CronMinute
@@ -113,12 +165,30 @@ ON_BY_DEFAULT = frozenset({"erase_output_and_error_on_restart"})
 
 # HTCondor too ignores these, unless the job has a universe or a command that the shim refuses.
 NO_EFFECT = frozenset(
-    ads.string_list("""
-    machine_count node_count nodecount cron_window cronwindow deferral_window cron_prep_time cronpreptime
-    deferral_prep_time container_service_names allow_arguments_v1 allow_environment_v1 copy_to_spool skip_filechecks
-    request_cpu request_gpu request_gpu_memory request_gpus_memory batch_extra_submit_args batch_project batch_queue
-    batch_runtime
-    """)
+    [
+        "machine_count",
+        "node_count",
+        "nodecount",
+        "cron_window",
+        "cronwindow",
+        "deferral_window",
+        "cron_prep_time",
+        "cronpreptime",
+        "deferral_prep_time",
+        "container_service_names",
+        "allow_arguments_v1",
+        "allow_environment_v1",
+        "copy_to_spool",
+        "skip_filechecks",
+        "request_cpu",
+        "request_gpu",
+        "request_gpu_memory",
+        "request_gpus_memory",
+        "batch_extra_submit_args",
+        "batch_project",
+        "batch_queue",
+        "batch_runtime",
+    ]
 )
 NO_EFFECT_PREFIXES = ("arc_", "azure_", "cloud_label_", "ec2_", "gce_", "vm_", "xen_")
 
@@ -140,14 +210,32 @@ ALIASES = {
     removekillsig=remove_kill_sig holdkillsig=hold_kill_sig accountinggroup=accounting_group
     acctgroupuser=accounting_group_user requiregpus=require_gpus gpusmincapability=gpus_minimum_capability
     gpusmaxcapability=gpus_maximum_capability gpusminmemory=gpus_minimum_memory gpusminruntime=gpus_minimum_runtime
-    useoauthservices=use_oauth_services imagesize=image_size diskusage=disk_usage
+    useoauthservices=use_oauth_services imagesize=image_size diskusage=disk_usage containerimage=container_image
     """),
 }
 
 # Job attributes that ask for something that is not simulated, however they are set.
 NOT_SIMULATED_ATTRIBUTES = frozenset(
-    ads.string_list("""
-    allowedexecuteduration allowedjobduration deferraltime isnoopjob jobstatus nextjobstartdelay periodicvacate
-    timerremove
-    """)
+    [
+        "allowedexecuteduration",
+        "allowedjobduration",
+        "deferraltime",
+        "isnoopjob",
+        "jobstatus",
+        "nextjobstartdelay",
+        "periodicvacate",
+        "timerremove",
+    ]
 )
+
+_COMMANDS = frozenset((*PLAIN, *TRANSLATED, *NOT_SIMULATED, *NO_EFFECT))
+
+
+def usual_name(key: str) -> str:
+    return ALIASES.get(key.lower(), key.lower())
+
+
+def is_command(key: str) -> bool:
+    """Whether HTCondor reads that key, rather than taking it for a macro."""
+    command = usual_name(key)
+    return command in _COMMANDS or command.startswith(("my.", "request_", *NO_EFFECT_PREFIXES))

@@ -1,4 +1,4 @@
-"""HTCondor's syntaxes for arguments, environments and lists of files.
+"""HTCondor's syntaxes for arguments, environments, lists of files and remaps.
 
 In the new syntax, white space separates words, single quotes protect it, and a quote is doubled to
 be itself. A submit file wraps all that in double quotes; a job ad holds it bare.
@@ -11,6 +11,7 @@ _WORD = re.compile(r"(?:[^\s']++|'(?:[^']++|'')*+')++", re.ASCII)
 _BALANCED = re.compile(r"(?:[^']++|'[^']*+')*+")
 _QUOTED = re.compile(r"'((?:[^']++|'')*+)'")
 _WRAPPED = re.compile(r'"((?:[^"]++|"")*+)"')
+_REMAP = re.compile(r"((?:\\.|[^;=])*)=((?:\\.|[^;])*)")
 _NEEDS_QUOTES = re.compile(r"[\s']+", re.ASCII)
 
 
@@ -69,3 +70,12 @@ def variables(words: Iterable[str]) -> dict[str, str]:
 def file_list(text: str) -> list[str]:
     names = [part.strip() for part in text.split(",")]
     return [name for name in names if name]
+
+
+def remaps(text: str) -> dict[str, str]:
+    """From "name = new name; ...", where a backslash protects `;` and `=`."""
+    return {_unescaped(name): _unescaped(new_name) for name, new_name in _REMAP.findall(text)}
+
+
+def _unescaped(text: str) -> str:
+    return re.sub(r"\\([;=])", r"\1", text.strip())
