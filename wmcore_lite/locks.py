@@ -15,8 +15,11 @@ POLLER_LOCK = "poller.lock"
 
 
 @contextlib.contextmanager
-def file_lock(path: Path, wait: float, busy: str = "the state folder is in use") -> Iterator[None]:
-    """Hold the lock on a file. If it is not free within `wait` seconds, raise BusyError with the message `busy`."""
+def file_lock(path: Path, wait: float, busy: str = "the state folder is in use") -> Iterator[int]:
+    """Hold the lock on a file. If it is not free within `wait` seconds, raise BusyError with the message `busy`.
+
+    It gives the file's descriptor. A child process that inherits that holds the lock for as long as it lives.
+    """
     try:
         descriptor = _open(path)
     except OSError as error:
@@ -30,7 +33,7 @@ def file_lock(path: Path, wait: float, busy: str = "the state folder is in use")
             time.sleep(0.02)
         with contextlib.suppress(OSError):  # The id is only for the message above, and the disk may be full.
             os.pwrite(descriptor, f"{os.getpid():<12}".encode(), 0)
-        yield
+        yield descriptor
     finally:
         os.close(descriptor)
 

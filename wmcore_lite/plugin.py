@@ -15,6 +15,11 @@ from wmcore_lite.parameters.payload import Payload
 from wmcore_lite.parameters.resources import JudgedAt
 from wmcore_lite.parameters.settings import NO_ASPECT, Aspect, Settings
 
+# What a job may need of a plugin. See `Plugin.supports`.
+CONTAINERS = "container_image"
+OUTPUT_PATTERNS = "pattern in output_files"
+ATTRIBUTES = "attributes"
+
 
 class Status(StrEnum):
     """Where an attempt stands in its scheduler. Only EXITED and REMOVED are final."""
@@ -125,6 +130,7 @@ class Observation(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     site_fault: bool = False  # A hold or an ending that the job could not help, such as a full disk.
     lacks_output: bool = False
     limit: Limit | None = None  # The limit for which it is held or was stopped.
+    lasting: bool = False  # A hold that would come again, until a person mends its cause.
 
 
 class LiveAttempts(Collection[Attempt]):
@@ -298,6 +304,16 @@ class Plugin(abc.ABC):
 
     def force_out(self, attempts: Sequence[Attempt]) -> None:  # noqa: B027
         """Take out of the queue jobs that were removed long ago, and are still LEAVING."""
+
+    def supports(self, feature: str) -> bool:
+        """Whether it honours that: CONTAINERS, OUTPUT_PATTERNS, ATTRIBUTES, or a submit command by its name.
+
+        A job that needs any other is refused before it reaches `submit`.
+        """
+        return False
+
+    def finish_tracking(self) -> None:  # noqa: B027
+        """Called once the observations of `track` are stored, for what must not happen before."""
 
     def identity(self) -> str | None:
         """Which scheduler it reaches, where that depends on the environment. Absence from another proves nothing."""

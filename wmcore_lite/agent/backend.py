@@ -24,7 +24,7 @@ class Backend:
     def timeouts_count_from(self) -> float:
         return timeouts_count_from(self.store)
 
-    def locked(self, wait: float) -> contextlib.AbstractContextManager[None]:
+    def locked(self, wait: float) -> contextlib.AbstractContextManager[int]:
         """The lock to hold around every call to the scheduler, so that a stale call cannot land on a newer one."""
         busy = f"backend {self.name} is busy with another command"
         return file_lock(self.config.state / f"backend.{self.name}.lock", wait, busy)

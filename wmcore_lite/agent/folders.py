@@ -1,7 +1,12 @@
 """Where a job's files are."""
 
+import re
+
 from wmcore_lite.config.schema import Config
 from wmcore_lite.jobs.job import Job
+
+# In a job's folder: the logs of its attempts and commands, and what earlier attempts left.
+AGENTS_FILES = re.compile(r"job\.\d+\.\d+\.(out|err|pre|post)|attempt\.\d+")
 
 
 def job_folder(config: Config, job: Job) -> str:

@@ -3,13 +3,13 @@
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from wmcore_lite.agent.core import Agent
 from wmcore_lite.jobs import codes
 from wmcore_lite.jobs.job import Job
 from wmcore_lite.jobs.states import State
+from wmcore_lite.policy.dependencies import Parents
 from wmcore_lite.policy.profile import Profile, profile_of
 
 log = logging.getLogger(__name__)
@@ -27,70 +27,85 @@ class Intake(Enum):
     CONFLICT = auto()  # Another job is stored under its id.
 
 
-@dataclass
-class _SortedJobs:
-    """A batch of given jobs, sorted by what the store must do about each."""
-
-    results: list[Intake] = field(default_factory=list)  # One for each job, in order.
-    new: list[Job] = field(default_factory=list)
-    new_fingerprints: dict[int, bytes] = field(default_factory=dict)
-    successors: list[Job] = field(default_factory=list)  # A caller's next try of a stored job.
-    known: list[Job] = field(default_factory=list)
-
-
-def add_jobs(
-    agent: Agent, jobs: Sequence[Job], *, by_caller: bool = False, dry_run_fingerprints: dict[int, bytes] | None = None
-) -> list[Intake]:
-    """Store the jobs that are new, and return what became of each.
+def add_jobs(agent: Agent, jobs: Sequence[Job], *, by_caller: bool = False) -> list[Intake]:
+    """Store the jobs that are new, and return what became of each. They have ids, and no parents.
 
     For a caller that does its own retries, a higher retry count is the job's next try and not a conflict.
-    With `dry_run_fingerprints`, nothing is stored: the fingerprints of what would have been are kept there instead.
     """
-    if dry_run_fingerprints is None:
-        agent.begin_writing()
-    store = agent.store
-    now = agent.clock.now()
-    with store.transaction(commit=dry_run_fingerprints is None):
-        fingerprints = store.jobs.fingerprints(job.id for job in jobs)
-        if dry_run_fingerprints is not None:
-            dry_run_fingerprints |= fingerprints
-            fingerprints = dry_run_fingerprints
-        batch = _sort_jobs(agent, jobs, fingerprints, by_caller)
-        profiled = with_profiles(agent, batch.new, by_caller)
-        store.jobs.insert(profiled, now, batch.new_fingerprints)
-        kill_with_their_workflows(agent, profiled)
-        store.jobs.queue_successors(batch.successors)
-        _mend_damaged(agent, batch.known, by_caller)
-    return batch.results
+    agent.begin_writing()
+    with agent.store.transaction():
+        batch = Batch(agent, agent.store.jobs.fingerprints(job.id for job in jobs), by_caller=by_caller)
+        results = [batch.take(job) for job in jobs]
+        batch.store()
+    return results
 
 
-def _sort_jobs(agent: Agent, jobs: Sequence[Job], fingerprints: dict[int, bytes], by_caller: bool) -> _SortedJobs:
-    """Compare the jobs with those in `fingerprints`, which gains the ones that are to be added."""
-    retry_counts: dict[int, int] = {}
-    purged_retry_counts: dict[int, int] = {}
-    if by_caller:
-        retry_counts = agent.store.jobs.retry_counts(fingerprints)
-        purged_retry_counts = agent.store.jobs.purged_retry_counts(fingerprints)
-    batch = _SortedJobs()
-    for job in jobs:
+class Batch:
+    """The jobs of one transaction, sorted by what the store must do about each."""
+
+    def __init__(self, agent: Agent, fingerprints: dict[int, bytes], *, by_caller: bool = False) -> None:
+        """`fingerprints` are those of the stored jobs, by id. It gains those of the jobs that are taken."""
+        self._agent = agent
+        self._fingerprints = fingerprints
+        self._by_caller = by_caller
+        self._retry_counts: dict[int, int] = {}
+        self._purged_retry_counts: dict[int, int] = {}
+        if by_caller:
+            self._retry_counts = agent.store.jobs.retry_counts(fingerprints)
+            self._purged_retry_counts = agent.store.jobs.purged_retry_counts(fingerprints)
+        self._new: list[Job] = []
+        self._successors: list[Job] = []  # A caller's next try of a stored job.
+        self._known: list[Job] = []
+        self._replacements: list[Job] = []
+        self._parents: dict[int, Parents] = {}
+
+    def is_new(self, job: Job) -> bool:
+        return job.id not in self._fingerprints
+
+    def differs(self, job: Job) -> bool:
+        """Whether its id is another job's."""
+        return not self.is_new(job) and self._fingerprints[job.id] != job.fingerprint()
+
+    def take(self, job: Job, parents: Parents | None = None) -> Intake:
         fingerprint = job.fingerprint()
-        if job.id not in fingerprints or job.retry_count > purged_retry_counts.get(job.id, job.retry_count):
-            batch.new.append(job)
-            batch.new_fingerprints[job.id] = fingerprint
-            batch.results.append(Intake.ADDED)
-            fingerprints[job.id] = fingerprint
-            purged_retry_counts.pop(job.id, None)
-        elif job.retry_count > retry_counts.get(job.id, job.retry_count):
-            batch.successors.append(job)
-            batch.results.append(Intake.ADDED)
-            fingerprints[job.id] = fingerprint
-            retry_counts[job.id] = job.retry_count
-        elif fingerprints[job.id] == fingerprint:
-            batch.known.append(job)
-            batch.results.append(Intake.KNOWN)
+        if self.is_new(job) or job.retry_count > self._purged_retry_counts.get(job.id, job.retry_count):
+            self._new.append(job)
+            self._purged_retry_counts.pop(job.id, None)
+        elif job.retry_count > self._retry_counts.get(job.id, job.retry_count):
+            self._successors.append(job)
+            self._retry_counts[job.id] = job.retry_count
+        elif self._fingerprints[job.id] == fingerprint:
+            self._known.append(job)
+            return Intake.KNOWN
         else:
-            batch.results.append(Intake.CONFLICT)
-    return batch
+            stored = self._agent.store.jobs.specs([job.id]).get(job.id)
+            return Intake.KNOWN if stored and job.is_known_as(stored) else Intake.CONFLICT
+        self._fingerprints[job.id] = fingerprint
+        if parents:
+            self._parents[job.id] = parents
+        return Intake.ADDED
+
+    def take_in_place(self, job: Job, parents: Parents | None) -> None:
+        """It replaces the stored job that has its id, which must be replaceable."""
+        self._replacements.append(job)
+        self._fingerprints[job.id] = job.fingerprint()
+        if parents:
+            self._parents[job.id] = parents
+
+    def store(self) -> None:
+        agent = self._agent
+        store = agent.store
+        now = agent.clock.now()
+        gate_for = store.gates.add(self._parents.values())
+        gates = {job: gate_for[parents] for job, parents in self._parents.items()}
+        new = with_profiles(agent, self._new, self._by_caller)
+        replacements = with_profiles(agent, self._replacements, self._by_caller)
+        store.jobs.insert(new, now, self._fingerprints, gates)
+        store.jobs.replace(replacements, now, gates)
+        kill_with_their_workflows(agent, new + replacements)
+        store.gates.move(now)
+        store.jobs.queue_successors(self._successors)
+        _mend_damaged(agent, self._known, self._by_caller)
 
 
 def _mend_damaged(agent: Agent, known: Sequence[Job], by_caller: bool) -> None:

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 MOST_REFUSALS_SHOWN = 1000
 
 files_argument = click.argument("files", metavar="FILE...", nargs=-1, required=True)
+workflow_option = click.option(
+    "--workflow", metavar="W", help="The workflow of a submit file, job set or DAG, and of job dicts that name none."
+)
 
 
 class RefusalPrinter:
@@ -42,12 +45,17 @@ def init(backend: str | None) -> None:
 
 @wmlite.command()
 @files_argument
+@workflow_option
+@click.option("--replace", is_flag=True, help="A job that differs from the stored one, which is not active, corrects it.")
 @backend_option
 @dry_run_option
 @json_option
-def add(files: tuple[str, ...], backend: str | None, dry_run: bool, as_json: bool) -> None:
-    """Check and store jobs from JSON or JSON Lines files (- is standard input)."""
-    added = open_client(backend).add(files, dry_run=dry_run, on_refusal=RefusalPrinter())
+def add(
+    files: tuple[str, ...], workflow: str | None, replace: bool, backend: str | None, dry_run: bool, as_json: bool
+) -> None:
+    """Check and store jobs from JSON files, submit files, job sets or DAGs (- is JSON on standard input)."""
+    client = open_client(backend)
+    added = client.add(files, workflow=workflow, replace=replace, dry_run=dry_run, on_refusal=RefusalPrinter())
     if as_json:
         show_json(added.as_json())
     else:
@@ -59,6 +67,8 @@ def add(files: tuple[str, ...], backend: str | None, dry_run: bool, as_json: boo
 def added_sentence(added: "Added", dry_run: bool) -> str:
     opening = "Would add" if dry_run else "Added"
     parts = [f"{opening} {counted(added.added)}"]
+    if added.replaced:
+        parts.append(f"{added.replaced:,} replaced")
     if added.known:
         parts.append(f"{added.known:,} already stored")
     if added.refused:
@@ -68,11 +78,12 @@ def added_sentence(added: "Added", dry_run: bool) -> str:
 
 @wmlite.command()
 @files_argument
+@workflow_option
 @json_option
-def render(files: tuple[str, ...], as_json: bool) -> None:
+def render(files: tuple[str, ...], workflow: str | None, as_json: bool) -> None:
     """Print the jobs' submit parameters, as input for condor_submit. Nothing is stored or submitted."""
     refusals = RefusalPrinter()
-    descriptions = open_client().render(files, on_refusal=refusals)
+    descriptions = open_client().render(files, workflow=workflow, on_refusal=refusals)
     if as_json:
         stream_json(map(dict, descriptions))
     else:

@@ -4,7 +4,7 @@ import logging
 
 import click
 
-from wmcore_lite.cli.adding import RefusalPrinter, add, added_sentence
+from wmcore_lite.cli.adding import RefusalPrinter, add, added_sentence, workflow_option
 from wmcore_lite.cli.app import Exit, exit_with, open_client, wmlite
 from wmcore_lite.cli.logs import start_logging
 from wmcore_lite.cli.options import all_rows_option, backend_option, dry_run_option
@@ -18,19 +18,22 @@ from wmcore_lite.wording import clause
 @wmlite.command()
 @click.argument("files", metavar="[FILE]...", nargs=-1)
 @click.option("--only", is_flag=True, help="Wait for these files' jobs alone. It also works beside a running poller.")
+@workflow_option
 @all_rows_option
 @backend_option
 @dry_run_option
-def run(files: tuple[str, ...], only: bool, all_rows: bool, backend: str | None, dry_run: bool) -> None:
+def run(files: tuple[str, ...], only: bool, workflow: str | None, all_rows: bool, backend: str | None, dry_run: bool) -> None:
     """Add jobs, then work until every job has ended or waits on an operator."""
     if only and not files:
         raise click.UsageError("--only needs a FILE")
+    if workflow and not files:
+        raise click.UsageError("--workflow names the workflow of a FILE's jobs, and so needs one")
     if dry_run:
-        click.get_current_context().invoke(add, files=files, backend=backend, dry_run=True)
+        click.get_current_context().invoke(add, files=files, workflow=workflow, backend=backend, dry_run=True)
         return
     client, refusals, awaited = open_client(backend), RefusalPrinter(), None
     if files:
-        added = client.add(files, on_refusal=refusals)
+        added = client.add(files, workflow=workflow, on_refusal=refusals)
         say(added_sentence(added, dry_run=False))
         if only:
             awaited = added.ids

@@ -61,6 +61,7 @@ def kill(ids: tuple[int, ...], as_json: bool, **given: Any) -> None:
 @click.option("--wall-time", type=options.DURATION)
 @click.option("--priority", type=options.PRIORITY, metavar="N", help="In place of the workflow's.")
 @click.option("--sites", metavar="A,B", help="In place of the jobs' own.")
+@click.option("--again", is_flag=True, help="Also those of the ids that have succeeded.")
 @new_option
 @change_options
 def resubmit(ids: tuple[int, ...], as_json: bool, **given: Any) -> None:

@@ -62,15 +62,16 @@ def clear(as_json: bool, **given: Any) -> None:
 @click.option("--memory", type=options.MEMORY)
 @click.option("--cores", type=options.CORES)
 @click.option("--wall-time", type=options.DURATION)
+@click.option("--max-active", type=click.IntRange(0), metavar="N", help="At most so many in a scheduler at once.")
 @click.option("--clear", "undo", is_flag=True, help="Undo the edits of exactly this workflow and task.")
 @new_option
 @change_options
 def edit(undo: bool, new: bool, as_json: bool, **given: Any) -> None:
     """Set the sites or resources of a workflow or task, for its waiting, queued and later jobs."""
-    settings = {key: given.pop(key) for key in ("sites", "memory", "cores", "wall_time")}
+    settings = {key: given.pop(key) for key in ("sites", "memory", "cores", "wall_time", "max_active")}
     sets_something = any(value is not None for value in settings.values())
     if undo == sets_something:
-        raise click.UsageError("give either --clear, or some of --sites, --memory, --cores and --wall-time")
+        raise click.UsageError("give either --clear, or some of --sites, --memory, --cores, --wall-time and --max-active")
     if undo:
         show_change(open_client().clear_edit(**given), as_json)
     else:

@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from wmcore_lite.agent.core import Agent
+from wmcore_lite.client import arguments
 from wmcore_lite.client.base import ClientBase
 from wmcore_lite.client.results import Added, AgentInfo, RefusedJob
 from wmcore_lite.client.type_checks import checked
 from wmcore_lite.reports.result import frozen
 
 if TYPE_CHECKING:
-    from wmcore_lite.jobs.files import Refusal
+    from wmcore_lite.jobs.entries import Refusal
     from wmcore_lite.jobs.sources import GivenJobs, JobSource
 
 log = logging.getLogger(__name__)
@@ -29,26 +30,36 @@ class AddingMethods(ClientBase):
         return agent_info(agent)
 
     @checked
-    def add(self, jobs: "GivenJobs", *, dry_run: bool = False, on_refusal: OnRefusal | None = None) -> Added:
-        """Check and store jobs: a job dict or a job file's path, or several of either.
+    def add(
+        self,
+        jobs: "GivenJobs",
+        *,
+        workflow: str | None = None,
+        replace: bool = False,
+        dry_run: bool = False,
+        on_refusal: OnRefusal | None = None,
+    ) -> Added:
+        """Check and store jobs: a job dict or the path of a job file, submit file, job set or DAG; or several of those.
 
-        A job that is stored already changes nothing. A bad job is refused alone, and `on_refusal` hears of it at once.
+        A job that is stored already changes nothing. With `replace`, one that differs takes the stored job's place.
+        A bad job is refused alone, and `on_refusal` hears of it at once.
         """
         from wmcore_lite.agent.operations import adding
 
-        source = _source(jobs, on_refusal)
+        source = _source(jobs, on_refusal, workflow)
         agent = self._for_change(dry_run=dry_run, may_be_new=True)
-        stored = adding.add(agent, source, dry_run=dry_run)
+        stored = adding.add(agent, source, dry_run=dry_run, replace=replace)
         return Added(
             added=stored.added,
             known=stored.known,
+            replaced=stored.replaced,
             refused=len(source.refusals),
             refusals=tuple(map(_refused_job, source.refusals)),
             ids=tuple(dict.fromkeys(stored.ids)),
         )
 
     @checked
-    def render(self, jobs: "GivenJobs", *, on_refusal: OnRefusal | None = None) -> Iterator[Mapping[str, str]]:
+    def render(self, jobs: "GivenJobs", *, workflow: str | None = None, on_refusal: OnRefusal | None = None) -> Iterator[Mapping[str, str]]:
         """Each job's HTCondor submit description. It goes by the config alone, and stores nothing.
 
         A bad job is left out, and is logged unless `on_refusal` is given.
@@ -57,7 +68,7 @@ class AddingMethods(ClientBase):
         from wmcore_lite.reports.render import rendered
 
         self._follow_config_file()
-        source = _source(jobs, on_refusal or (lambda refused: log.warning("refused: %s", refused)))
+        source = _source(jobs, on_refusal or (lambda refused: log.warning("refused: %s", refused)), workflow)
         entries = source.entries(JobParser(self._config.sites))
         return map(frozen, rendered((entry.job for entry in entries), self._config))
 
@@ -67,13 +78,15 @@ def agent_info(agent: Agent) -> AgentInfo:
     return AgentInfo(name=agent.name, state=str(agent.config.state), plugins=frozen(plugins))
 
 
-def _source(jobs: "GivenJobs", on_refusal: OnRefusal | None) -> "JobSource":
+def _source(jobs: "GivenJobs", on_refusal: OnRefusal | None, workflow: str | None) -> "JobSource":
     from wmcore_lite.jobs.sources import JobSource
 
+    if workflow is not None:
+        workflow = arguments.workflow(workflow)
     if on_refusal is None:
-        return JobSource(jobs)
-    return JobSource(jobs, lambda refusal: on_refusal(_refused_job(refusal)))
+        return JobSource(jobs, None, workflow)
+    return JobSource(jobs, lambda refusal: on_refusal(_refused_job(refusal)), workflow)
 
 
 def _refused_job(refusal: "Refusal") -> RefusedJob:
-    return RefusedJob(**refusal._asdict())
+    return RefusedJob(file=refusal.file, line=refusal.line, id=refusal.id, field=refusal.field, problem=refusal.problem)

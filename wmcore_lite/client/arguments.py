@@ -48,6 +48,17 @@ def optional_number(kind: str, value: object, name: str | None = None) -> int | 
     return number(kind, value, name)
 
 
+def workflow(value: str) -> str:
+    """The name for a workflow that may be new."""
+    try:
+        name = values.word(value)
+    except ValueError as error:
+        raise UsageError(f"workflow: {error}") from None
+    if not name:
+        raise UsageError("workflow: is blank")
+    return name
+
+
 def megabytes(name: str, value: int | None) -> int | None:
     amount = optional_number("memory", value, name)
     if amount and amount < LEAST_BARE_MEGABYTES and not isinstance(value, WithUnit):

@@ -67,6 +67,7 @@ class CyclingMethods(AddingMethods):
         self,
         jobs: "GivenJobs | None" = None,
         *,
+        workflow: str | None = None,
         only: Ids | None = None,
         progress: Callable[[Counts], None] | None = None,
         on_remark: Callable[[str], None] | None = None,
@@ -80,7 +81,7 @@ class CyclingMethods(AddingMethods):
         ids = arguments.optional_ids(only)
         refused = 0
         if jobs is not None:
-            refused = self.add(jobs).refused
+            refused = self.add(jobs, workflow=workflow).refused
         agent = self._for_cycles()
         names.check_jobs(agent, ids or ())
         run = self._run_for(agent, ids, progress, stop, on_remark=on_remark)
@@ -119,7 +120,6 @@ class CyclingMethods(AddingMethods):
         timeout: float | None = None,
         on_remark: Callable[[str], None] | None = None,
     ) -> "Run":
-        from wmcore_lite.agent.loops import polling
         from wmcore_lite.agent.loops.running import Run
 
         def show_counts(counts: Mapping[State, int]) -> None:
@@ -128,7 +128,7 @@ class CyclingMethods(AddingMethods):
 
         agent.isolates_plugins = self._isolate
         if ids is not None and poller_runs(agent.config.state):
-            polling.wake_poller(agent)
+            agent.store.wake_poller()
         elif ids is not None and agent.other_owner():
             log.warning("no poller runs, and only the user %s can start one", agent.other_owner())
         return Run(agent, ids, show_counts, stop, agent.deadline(timeout), on_remark or log.info)

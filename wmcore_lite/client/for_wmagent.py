@@ -57,7 +57,7 @@ class WMAgentClient(Client):
         return results
 
     def _parse(self, job_dicts: Sequence[object]) -> list[Job | str]:
-        parser, folder = adding.parser_for(self._for_change()), Path.cwd()
+        parser, folder = adding.parser_for(self._for_change(), by_caller=True), Path.cwd()
         results: list[Job | str] = []
         for job_dict in job_dicts:
             try:

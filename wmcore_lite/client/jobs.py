@@ -8,6 +8,7 @@ from wmcore_lite.client.arguments import Duration, Ids, Names
 from wmcore_lite.client.changing import ChangingClient, flags
 from wmcore_lite.client.results import Change, Kill, Resubmission
 from wmcore_lite.client.type_checks import checked
+from wmcore_lite.errors import UsageError
 from wmcore_lite.jobs import codes
 from wmcore_lite.jobs.states import ENDED_STATES
 from wmcore_lite.policy.rules import Overrides
@@ -92,22 +93,26 @@ class JobMethods(ChangingClient):
         wall_time: Duration | None = None,
         priority: int | None = None,
         sites: Names | None = None,
+        again: bool = False,
         new: bool = False,
         dry_run: bool = False,
         reason: str | None = None,
     ) -> Resubmission:
         """Give failed and killed jobs another go, with all their retries. The next cycle submits them.
 
+        With `again`, those of the `ids` that have succeeded run once more.
         The other keywords replace what the jobs ask for. Memory is in MB, and time in seconds.
         """
         from wmcore_lite.agent.operations import job_changes
 
         chosen = arguments.optional_ids(ids)
+        if again and workflow is not None:
+            raise UsageError("--again needs the ids of the jobs, and not a workflow")
         sites = arguments.optional_names(sites, "sites")
         memory = arguments.megabytes("memory", memory)
         wall_time = arguments.wall_seconds("wall_time", wall_time)
         options = flags(
-            workflow=workflow, cores=cores, memory=memory, wall_time=wall_time, priority=priority, sites=sites
+            workflow=workflow, cores=cores, memory=memory, wall_time=wall_time, priority=priority, sites=sites, again=again
         )
         request = self._request("resubmit", *(chosen or ()), *options, reason=reason, dry_run=dry_run)
         agent = request.agent
@@ -117,7 +122,7 @@ class JobMethods(ChangingClient):
             job_changes.finish_kills(agent)
         with request.storing() as change:
             if workflow is None:
-                taken = job_changes.resubmit_jobs(agent, change, chosen or (), overrides)
+                taken = job_changes.resubmit_jobs(agent, change, chosen or (), overrides, again=again)
             else:
                 taken = job_changes.resubmit_workflow(agent, change, workflow, overrides)
         if job_changes.outranked(agent, taken, overrides):

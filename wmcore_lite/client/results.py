@@ -30,10 +30,11 @@ class RefusedJob(Result, frozen=True, kw_only=True):
 
 
 class Added(Result, frozen=True, kw_only=True):
-    """What `add` did. `ids` are those of the jobs that are now stored, whether added or known."""
+    """What `add` did. `ids` are those of the jobs that are now stored, in the order given."""
 
     added: int
     known: int
+    replaced: int = 0
     refused: int
     refusals: tuple[RefusedJob, ...]
     ids: tuple[int, ...]

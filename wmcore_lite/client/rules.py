@@ -62,13 +62,15 @@ class RuleMethods(ChangingClient):
         memory: int | None = None,
         cores: int | None = None,
         wall_time: Duration | None = None,
+        max_active: int | None = None,
         new: bool = False,
         dry_run: bool = False,
         reason: str | None = None,
     ) -> Change:
         """Set the sites or resources of a workflow or a task, for its waiting, queued and later jobs.
 
-        Memory is in MB, and time in seconds. It adds to an earlier edit of the same jobs.
+        Memory is in MB, and time in seconds. `max_active` is the most of those jobs that may be in a scheduler at once.
+        It adds to an earlier edit of the same jobs.
         """
         from wmcore_lite.agent.operations import rule_changes
 
@@ -77,14 +79,15 @@ class RuleMethods(ChangingClient):
         memory = arguments.megabytes("memory", memory)
         wall_time = arguments.wall_seconds("wall_time", wall_time)
         options = flags(workflow=workflow, task=task, sites=sites, memory=memory, cores=cores, wall_time=wall_time)
-        request = self._request("edit", *options, reason=reason, dry_run=dry_run)
+        max_active = arguments.optional_number("slots", max_active, "max_active")
+        request = self._request("edit", *options, *flags(max_active=max_active), reason=reason, dry_run=dry_run)
         overrides = overrides_of(request.agent, cores, memory, wall_time, None, sites, new)
-        if overrides == Overrides():
-            raise UsageError("give some of sites, memory, cores and wall time")
+        if overrides == Overrides() and max_active is None:
+            raise UsageError("give some of sites, memory, cores, wall time and max_active")
         if not new:
             names.check_task(request.agent, workflow, task)
         with request.storing():
-            rule_changes.edit(request.agent, workflow, task, overrides)
+            rule_changes.edit(request.agent, workflow, task, overrides, max_active)
         return request.result()
 
     @checked
@@ -101,7 +104,7 @@ class RuleMethods(ChangingClient):
         if not any((each.workflow, each.task) == (workflow, task) for each in edits):
             raise UsageError("there is no edit of exactly that workflow and task; `wmlite status` lists the edits")
         with request.storing():
-            rule_changes.edit(request.agent, workflow, task, None)
+            rule_changes.clear_edit(request.agent, workflow, task)
         return request.result()
 
 

@@ -1,18 +1,13 @@
 """Checks the ClassAd attributes and the transforms that a config gives jobs."""
 
 import math
-import re
 from typing import Any
 
 from wmcore_lite.config.tables import checked_text
 from wmcore_lite.errors import ConfigError
+from wmcore_lite.jobs.attributes import check_name
 from wmcore_lite.jobs.expressions import expression
 from wmcore_lite.parameters import transforms
-
-_ATTRIBUTE_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
-_TRACKING_ATTRIBUTE = re.compile(
-    r"WMLite_.*|WMAgent_(AgentName|JobID)|(UN)?DESIRED_Sites|JobPrio|JobStatus|EnteredCurrentStatus", re.IGNORECASE
-)
 
 
 def checked_attribute(where: str, name: str, value: str | float) -> Any:
@@ -26,10 +21,10 @@ def checked_attribute(where: str, name: str, value: str | float) -> Any:
 
 
 def _check_name(where: str, name: str) -> None:
-    if not _ATTRIBUTE_NAME.fullmatch(name):
-        raise ConfigError(f"{where}: not a ClassAd attribute name")
-    if _TRACKING_ATTRIBUTE.fullmatch(name):
-        raise ConfigError(f"{where}: the agent sets this attribute itself")
+    try:
+        check_name(name)
+    except ValueError as error:
+        raise ConfigError(f"{where}: {error}") from None
 
 
 def checked_transform(where: str, table: object) -> dict[str, Any]:

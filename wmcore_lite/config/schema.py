@@ -47,6 +47,7 @@ class AgentOptions(Table, frozen=True):
     full_comparison_interval: Seconds = 900
     metrics: str | int | None = None
     call_timeout: Annotated[float, msgspec.Meta(ge=5, le=DAY)] = 120
+    max_scripts: Annotated[int, msgspec.Meta(ge=1, le=500)] = 20
 
 
 class RetryOptions(Table, frozen=True):
@@ -79,6 +80,7 @@ class TimeoutOptions(Table, frozen=True):
     running: Seconds | None = None
     held: Seconds = 600
     lost: Seconds = 900
+    script: Seconds = 600
 
 
 class DrainOptions(Table, frozen=True):

@@ -4,11 +4,11 @@ import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from typing import Any, TextIO
 
 from wmcore_lite.errors import InvalidJobError
-from wmcore_lite.jobs.job import Job
-from wmcore_lite.jobs.parsing import MAX_NESTING, JobParser, stated_id
+from wmcore_lite.jobs.entries import Entry, Refusal
+from wmcore_lite.jobs.parsing import MAX_NESTING, JobParser, stated_identity
 from wmcore_lite.jobs.values import shown_key
 
 MAX_JOB_LENGTH = 1_000_000
@@ -20,24 +20,6 @@ _TOO_LONG = f"is longer than {MAX_JOB_LENGTH:,} characters"
 GOES_ON = "; reading goes on at the next line that starts a job"
 
 
-class Refusal(NamedTuple):
-    """A job that was not accepted: where it was given, and what is wrong with which field."""
-
-    file: str
-    line: int
-    id: int | None
-    field: str
-    problem: str
-
-
-class Entry(NamedTuple):
-    """A valid job, and where it was given."""
-
-    file: str
-    line: int
-    job: Job
-
-
 def read_jobs(stream: TextIO, name: str, folder: Path, parser: JobParser) -> Iterator[Entry | Refusal]:
     for line, document in _Documents(stream):
         try:
@@ -45,7 +27,7 @@ def read_jobs(stream: TextIO, name: str, folder: Path, parser: JobParser) -> Ite
                 raise document
             yield Entry(name, line, parser.parse(document, folder))
         except InvalidJobError as error:
-            yield Refusal(name, line, stated_id(document), error.field, error.problem)
+            yield Refusal(name, line, stated_identity(document), error.field, error.problem)
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -11,6 +11,8 @@ from wmcore_lite.jobs.memo import remembered
 MAX_TASK_PRIORITY = 200
 OFFSET_PATTERN = "^[0-9a-f]{24}$"
 _FINGERPRINT_BYTES = 12
+# The id of a job that was given none, until it is stored.
+NO_ID = 0
 
 # Keys that describe an attempt and not the job, so they may differ when the same job comes back.
 ATTEMPT_KEYS = frozenset(
@@ -24,6 +26,12 @@ def fold_key(key: str) -> str:
 
 
 _FOLDED_ATTEMPT_KEYS = frozenset(map(fold_key, ATTEMPT_KEYS))
+# Up to format 3 these were unknown keys, so a store may have them in `Job.other`.
+_LATER_KEYS = (
+    *("gpus", "container_image", "inherited_environment", "after", "parent_outputs", "pre", "post"),
+    *("max_retries", "never_retry", "attributes", "submit_commands"),
+)
+_FOLDED_LATER_KEYS = frozenset(map(fold_key, _LATER_KEYS))
 
 
 class GpuNeeds(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -37,7 +45,7 @@ class GpuNeeds(msgspec.Struct, frozen=True, omit_defaults=True):
 class Job(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """One validated job, as it was given. Each field is stored under WMAgent's key for it."""
 
-    id: int
+    id: int = NO_ID
     name: str | None = None
     retry_count: int = 0
     workflow: str | None = field(name="request_name", default=None)
@@ -70,6 +78,7 @@ class Job(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     scram_archs: tuple[str, ...] = field(name="scramArch", default=())
     releases: tuple[str, ...] = field(name="swVersion", default=())
     gpu: str = field(name="requiresGPU", default="forbidden")
+    gpus: int | None = None
     gpu_needs: GpuNeeds | None = field(name="gpuRequirements", default=None)
     extra_requirements: str | None = field(name="jobExtraMatchRequirements", default=None)
     proxy_path: str | None = field(name="proxyPath", default=None)
@@ -83,6 +92,18 @@ class Job(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     cache_dir: str | None = None
     sandbox: str | None = None
     package_dir: str | None = field(name="packageDir", default=None)
+    container_image: str | None = None
+    # What `getenv` took from whoever added the job. It is no part of the fingerprint, since no two shells are alike.
+    inherited_environment: dict[str, str] = {}
+
+    after: tuple[str, ...] = ()
+    parent_outputs: tuple[str, ...] = ()
+    pre: tuple[str, ...] = ()
+    post: tuple[str, ...] = ()
+    max_retries: int | None = None
+    never_retry: tuple[int, ...] = ()
+    attributes: dict[str, str] = {}  # As ClassAd expressions.
+    submit_commands: dict[str, str] = {}
 
     # Set under WMAgent alone, and not keys of a job dict.
     microarchitecture: int = 0  # The level that its releases need.
@@ -111,6 +132,16 @@ class Job(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
             return digest
         return _xor(digest, bytes.fromhex(self.fingerprint_offset))
 
+    def is_known_as(self, stored: "Job") -> bool:
+        """Whether `stored` is this job, as kept by a release to which some of its keys were unknown."""
+        unread = {key for key in stored.other if fold_key(key) in _FOLDED_LATER_KEYS}
+        if not unread:
+            return False
+        other = {key: value for key, value in stored.other.items() if key not in unread}
+        blank = Job()
+        without_them = msgspec.structs.replace(self, **{key: getattr(blank, key) for key in _LATER_KEYS})
+        return without_them._digest() == msgspec.structs.replace(stored, other=other)._digest()
+
     def with_fingerprint_of(self, twin: "Job") -> "Job":
         """This job, made to count as the same job as `twin`.
 
@@ -125,10 +156,12 @@ class Job(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
 
     def _digest(self) -> bytes:
         job = self
+        if self.inherited_environment:
+            job = msgspec.structs.replace(job, inherited_environment={})
         if self.other or self.fingerprint_offset:
             folded = ((fold_key(key), self.other[key]) for key in sorted(self.other))
             lasting = {key: value for key, value in folded if key not in _FOLDED_ATTEMPT_KEYS}
-            job = msgspec.structs.replace(self, other=lasting, fingerprint_offset=None)
+            job = msgspec.structs.replace(job, other=lasting, fingerprint_offset=None)
         encoded = msgspec.json.encode(job, order="sorted")
         return hashlib.blake2b(encoded, digest_size=_FINGERPRINT_BYTES).digest()
 

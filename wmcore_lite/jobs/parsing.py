@@ -1,5 +1,6 @@
 """A job dict, however it is spelled, to a Job."""
 
+import contextlib
 import functools
 import os
 import re
@@ -10,19 +11,24 @@ from typing import Any
 import msgspec
 
 from wmcore_lite.errors import InvalidJobError
-from wmcore_lite.jobs import platforms, task_types, values, wmcore_jobs
+from wmcore_lite.jobs import platforms, scripts, task_types, values, wmcore_jobs
+from wmcore_lite.jobs.attributes import attributes
 from wmcore_lite.jobs.expressions import expression
 from wmcore_lite.jobs.fields import FieldReader
 from wmcore_lite.jobs.hints import key_hint
 from wmcore_lite.jobs.job import ATTEMPT_KEYS, MAX_TASK_PRIORITY, OFFSET_PATTERN, Job, fold_key
 from wmcore_lite.jobs.memo import remembered
+from wmcore_lite.jobs.submit_commands import submit_commands
 
 MAX_NESTING = 20
 MAX_ID = 2**63 - 1
 MAX_CORES = 10_000
+MAX_GPUS = 1000
 MAX_PRIORITY = 2**31 - 1
 
-_PATHS = ("executable", "cache_dir", "sandbox", "package_dir", "proxy_path")
+_PATHS = ("executable", "cache_dir", "sandbox", "package_dir", "proxy_path", "container_image")
+# The agent's own part in running a job, which a caller that does its own retries has no use for.
+_ORDERING = ("after", "parent_outputs", "pre", "post")
 _RECENT_PATHS = 32  # About one job's worth.
 
 
@@ -51,6 +57,15 @@ _READERS: dict[str, Callable[[object], object]] = {
     "extra_requirements": expression,
     "arguments": values.arguments,
     "environment": values.environment,
+    "inherited_environment": values.inherited_environment,
+    "gpus": values.whole(0, MAX_GPUS),
+    "after": values.references,
+    "max_retries": values.whole(0, 10**9),
+    "never_retry": values.exit_codes,
+    "attributes": attributes,
+    "submit_commands": submit_commands,
+    "pre": scripts.command,
+    "post": scripts.command,
     "fingerprint_offset": _fingerprint_offset,
     **dict.fromkeys(("name", "workflow", "task", "campaign", "input_dataset"), values.text),
     **dict.fromkeys(("request_type", "physics_task_type", "activity"), values.word),
@@ -58,7 +73,7 @@ _READERS: dict[str, Callable[[object], object]] = {
     **dict.fromkeys(("cores", "min_cores", "max_cores"), values.whole(1, MAX_CORES)),
     **dict.fromkeys(("resizable", "allow_opportunistic", "transfer_executable"), values.truth),
     **dict.fromkeys(_PATHS, values.path),
-    **dict.fromkeys(("input_files", "output_files"), values.paths),
+    **dict.fromkeys(("input_files", "output_files", "parent_outputs"), values.paths),
 }
 _KEYS = {field.name: field.encode_name for field in msgspec.structs.fields(Job) if field.name in _READERS}
 # msgspec leaves a field out if it is empty or holds the default object itself, but not if it holds an equal one.
@@ -92,9 +107,15 @@ def _new_readers(names: Iterable[str]) -> dict[str, FieldReader]:
 class JobParser:
     """A reader of job dicts, which gathers one warning for each unknown key."""
 
-    def __init__(self, known_sites: Iterable[str] = (), is_stored: Callable[[Job], bool] | None = None) -> None:
-        """`is_stored` tells whether a job is in the store. Such a job is not refused for its WMCore keys."""
+    def __init__(
+        self, known_sites: Iterable[str] = (), is_stored: Callable[[Job], bool] | None = None, *, by_caller: bool = False
+    ) -> None:
+        """`is_stored` tells whether a job is in the store. Such a job is not refused for its WMCore keys.
+
+        `by_caller` is for a program that gives out the ids, and orders and retries its jobs itself.
+        """
         self._is_stored = is_stored
+        self._by_caller = by_caller
         self.warnings: dict[str, str] = {}
         self._sites = {name.casefold(): name for name in known_sites}
         self._readers = _new_readers(_READERS)
@@ -141,11 +162,13 @@ class JobParser:
             if value is None:
                 continue
             name = _field_for(str(key))
-            if name:
+            if name and not (self._by_caller and name in _ORDERING):
                 self._readers[name].read(value, fields)
             else:
                 other[str(key)] = self._passed_through(str(key), value)
         self._read_wmbs_names(other, fields)
+        if self._by_caller or "sandbox" in fields:
+            _require_id(fields)
         _check(fields)
         self._make_paths_absolute(fields, str(folder))
         if self._sites:
@@ -184,6 +207,9 @@ class JobParser:
         if "input_files" in fields:
             paths = [self._absolute_path("input_files", path, folder) for path in fields["input_files"]]
             fields["input_files"] = tuple(paths)
+        for name in ("pre", "post"):
+            if name in fields:
+                fields[name] = scripts.anchored(fields[name], folder)
 
 
 def _respelled(known_sites: Mapping[str, str], sites: tuple[str, ...]) -> tuple[str, ...]:
@@ -211,9 +237,14 @@ def _as_json(value: Any, depth: int) -> Any:
     return str(value).encode().decode()  # Refuses a lone surrogate here, where the key is known.
 
 
-def _check(fields: Mapping[str, Any]) -> None:
+def _require_id(fields: Mapping[str, Any]) -> None:
     if "id" not in fields:
         raise InvalidJobError("id", "is missing")
+
+
+def _check(fields: Mapping[str, Any]) -> None:
+    if not fields:
+        raise InvalidJobError("job", "has none of the keys of a job")
     if fields.get("possible_sites") == ():
         raise InvalidJobError("possibleSites", "is empty; leave it out for a job that may run anywhere")
     cores = fields.get("cores", 1)
@@ -221,13 +252,21 @@ def _check(fields: Mapping[str, Any]) -> None:
         raise InvalidJobError("minCores", f"is more than numberOfCores ({cores})")
     if "sandbox" in fields and fields.get("arguments"):
         raise InvalidJobError("arguments", "cannot go with sandbox, whose wrapper has fixed arguments")
+    if "gpus" in fields and "gpu" in fields and fields["gpu"] == ("forbidden" if fields["gpus"] else "required"):
+        raise InvalidJobError("gpus", f"is {fields['gpus']}, and requiresGPU is {fields['gpu']}")
+    if fields.get("parent_outputs") and not fields.get("after"):
+        raise InvalidJobError("parent_outputs", "needs `after`, which names the parents")
     for name in fields.get("output_files", ()):
-        if name.startswith("/") or ".." in name.split("/"):
-            raise InvalidJobError("output_files", f"{name!r} is outside the job's working folder")
+        if "/" in name and "*" in name.rstrip("/").rpartition("/")[0]:
+            raise InvalidJobError("output_files", f"{name!r} has a pattern for a folder, which only its last part may be")
+    for key in ("output_files", "parent_outputs"):
+        for name in fields.get(key, ()):
+            if name.startswith("/") or ".." in name.split("/"):
+                raise InvalidJobError(key, f"{name!r} is outside the job's working folder")
 
 
 def _absolute_path(name: str, path: str, folder: str) -> str:
-    if name == "input_files" and "://" in path:
+    if name in ("input_files", "container_image") and "://" in path:
         return path
     try:
         absolute = path
@@ -245,17 +284,18 @@ def _absolute_path(name: str, path: str, folder: str) -> str:
     return absolute
 
 
-def stated_id(job_dict: object) -> int | None:
-    """The id of a job that may be wrong in other ways, for the message that refuses it."""
+def stated_identity(job_dict: object) -> Job | None:
+    """What can be read of the id, name, workflow and task of a job that is wrong in other ways."""
     if not isinstance(job_dict, Mapping):
         return None
+    readers = _new_readers(["id", "name", "workflow", "task"])
+    fields: dict[str, Any] = {}
     for key, value in job_dict.items():
-        if _field_for(str(key)) == "id":
-            try:
-                return values.whole(1, MAX_ID)(value)
-            except ValueError:
-                break
-    return None
+        name = _field_for(str(key)) or fold_key(str(key))
+        if value is not None and name in readers:
+            with contextlib.suppress(InvalidJobError):
+                readers[name].read(value, fields)
+    return Job(**fields)
 
 
 def stated_attempt(job_dict: Mapping[str, Any]) -> tuple[int, int]:
@@ -266,5 +306,5 @@ def stated_attempt(job_dict: Mapping[str, Any]) -> tuple[int, int]:
         name = _field_for(str(key))
         if value is not None and name in readers:
             readers[name].read(value, fields)
-    _check(fields)
+    _require_id(fields)
     return fields["id"], fields.get("retry_count", 0)

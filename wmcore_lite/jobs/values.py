@@ -1,5 +1,6 @@
 """Readers of single values as people type them. Each returns the clean value or raises ValueError."""
 
+import contextlib
 import math
 import re
 import reprlib
@@ -12,6 +13,7 @@ from wmcore_lite.jobs.memo import is_only_text, remembered
 
 MAX_TEXT_LENGTH = 100_000
 MAX_LIST_LENGTH = 10_000
+MAX_PARENTS = 200_000
 
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\ud800-\udfff]")
 # HTCondor expands these whatever the quoting.
@@ -117,13 +119,13 @@ def truth(value: object) -> bool:
     raise expected("true or false", value)
 
 
-def items(value: object) -> tuple[object, ...]:
+def items(value: object, most: int = MAX_LIST_LENGTH) -> tuple[object, ...]:
     if isinstance(value, set | frozenset):
         value = sorted(value, key=str)
     if not isinstance(value, list | tuple):
         raise expected("a list", value)
-    if len(value) > MAX_LIST_LENGTH:
-        raise ValueError(f"has more than {MAX_LIST_LENGTH:,} items")
+    if len(value) > most:
+        raise ValueError(f"has more than {most:,} items")
     return tuple(value)
 
 
@@ -139,6 +141,22 @@ def words(value: object) -> tuple[str, ...]:
 
 def sorted_words(value: object) -> tuple[str, ...]:
     return tuple(sorted(words(value)))
+
+
+def references(value: object) -> tuple[str, ...]:
+    """Ids and names, as text and in order. One may stand alone, with no list."""
+    if isinstance(value, str | int):
+        value = [value]
+    found = {word(item) for item in items(value, MAX_PARENTS)}
+    if "" in found:
+        raise ValueError("has a blank item")
+    return tuple(sorted(found))
+
+
+def exit_codes(value: object) -> tuple[int, ...]:
+    if isinstance(value, int):
+        value = [value]
+    return tuple(sorted(set(map(whole(1, 10**9), words(value)))))
 
 
 def site(value: object) -> str:
@@ -196,3 +214,14 @@ def environment(value: object) -> dict[str, str]:
         if name.startswith("WMLITE_"):
             raise ValueError(f"{name} is set by the agent")
     return {name: text(value[name]) for name in sorted(value) if value[name] is not None}
+
+
+def inherited_environment(value: object) -> dict[str, str]:
+    """A shell's variables, without those that a scheduler cannot carry, such as its functions."""
+    if not isinstance(value, Mapping):
+        raise expected("an object of names and values", value)
+    found: dict[str, str] = {}
+    for name in value:
+        with contextlib.suppress(ValueError):
+            found |= environment({name: value[name]})
+    return found

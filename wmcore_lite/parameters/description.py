@@ -5,6 +5,7 @@ import functools
 from wmcore_lite.jobs.job import Job
 from wmcore_lite.parameters import labels, platform, quoting
 from wmcore_lite.parameters.options import SubmitOptions
+from wmcore_lite.parameters.own_commands import with_own_commands
 from wmcore_lite.parameters.payload import Payload, payload_parameters
 from wmcore_lite.parameters.requirements import requirements
 from wmcore_lite.parameters.resources import RESIZING, disk_kb
@@ -24,6 +25,7 @@ def describe(job: Job, settings: Settings, payload: Payload, options: SubmitOpti
         "My.WMAgent_AgentName": quoting.string(agent),
         "My.WMAgent_JobID": str(job.id),
         "My.CMS_JobRetryCount": str(job.retry_count),
+        "My.JobBatchName": quoting.string(job.workflow),
         **payload_parameters(job, payload),
         **labels.workflow_labels(job),
         **labels.data_labels(job),
@@ -39,6 +41,8 @@ def describe(job: Job, settings: Settings, payload: Payload, options: SubmitOpti
     disk = disk_kb(job, options.round_up)
     if disk:
         description["request_disk"] = str(disk)
+    if job.submit_commands or job.attributes or job.container_image:
+        description = with_own_commands(description, job)
     if options.under_wmagent:
         description = as_wmagent_submits(description, job, payload)
     if settings.transform:

@@ -39,7 +39,7 @@ def _system_and_architectures(scram_archs: tuple[str, ...]) -> tuple[str, tuple[
 
 
 def gpu_count(job: Job) -> int:
-    return int(job.gpu == "required")
+    return job.gpus or int(job.gpu == "required")
 
 
 def gpu_parameters(job: Job) -> dict[str, str]:
@@ -54,7 +54,7 @@ def gpu_parameters(job: Job) -> dict[str, str]:
         ("My.DESIRED_GPURuntime", "gpus_minimum_runtime", needs.runtime),
     )
     count = gpu_count(job)
-    parameters = {"My.RequiresGPU": str(count), "request_gpus": str(count)}
+    parameters = {"My.RequiresGPU": str(min(count, 1)), "request_gpus": str(count)}
     for attribute, command, bound in bounds:
         parameters[attribute] = str(bound or quoting.UNDEFINED)
         if bound and count:

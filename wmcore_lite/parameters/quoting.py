@@ -7,12 +7,18 @@ from collections.abc import Iterable
 UNDEFINED = "undefined"
 
 _MACRO_START = re.compile(r"\$(?=\w*\()")
+_SUBMIT_MACRO_START = re.compile(r"(?<!\$)\$(?=\w*\()")
 
 
 def plain(text: str) -> str:
     if "$" not in text:
         return text
     return _MACRO_START.sub("$(DOLLAR)", text)
+
+
+def with_match_macros(text: str) -> str:
+    """As `plain`, except that a `$$(NAME)` is left for HTCondor to fill in from the machine."""
+    return _SUBMIT_MACRO_START.sub("$(DOLLAR)", text)
 
 
 @functools.lru_cache(maxsize=4096)  # Each job has some twenty, and shares nearly all with others.

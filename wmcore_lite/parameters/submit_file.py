@@ -29,11 +29,15 @@ def submit_file(descriptions: Iterable[Description]) -> Iterator[str]:
     inherited: Description = {}
     for description in descriptions:
         optional = _optional_attributes(description)
-        resets = {key: _RESETS.get(key, "") for key in earlier_commands if key not in description}
+        resets = {key: _reset(key) for key in earlier_commands if key not in description}
         restated = {f"My.{name}": optional.get(name, UNDEFINED) for name in inherited}
         yield _block(description | resets | restated)
         earlier_commands |= description
         inherited |= optional
+
+
+def _reset(key: str) -> str:
+    return UNDEFINED if key.startswith("My.") else _RESETS.get(key, "")
 
 
 def _block(commands: Description) -> str:

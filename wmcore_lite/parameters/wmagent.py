@@ -34,7 +34,7 @@ _COMMANDS = {
 def as_wmagent_submits(description: dict[str, str], job: Job, payload: Payload) -> dict[str, str]:
     """The description with WMAgent's file names, job log, lease and policy for held jobs."""
     description = description | _COMMANDS
-    del description["environment"]
+    del description["environment"], description["My.JobBatchName"]
     if payload.arguments and all(map(_BARE_WORD.fullmatch, payload.arguments)):  # The old syntax, which gives Args.
         description["arguments"] = " ".join(payload.arguments)
     if job.extra_requirements:

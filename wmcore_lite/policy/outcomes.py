@@ -103,3 +103,14 @@ def lost_outcome(retry_lost: bool, *, confirmed: bool) -> Outcome:
         reason = "Its submission got no answer, and the scheduler's records do not reach back that far: it may have run"
     kind = OutcomeKind.RETRY if retry_lost else OutcomeKind.FAIL
     return Outcome(kind, reason, codes.LOST)
+
+
+def after_script(kind: str, exit_code: int, detail: str, of_attempt: Outcome | None) -> Outcome:
+    """What a `pre` command's failure means, or what a `post` command makes of its attempt's outcome."""
+    if exit_code == 0:
+        return Outcome(OutcomeKind.SUCCEED, f"Its {kind} command accepted it")
+    limit = of_attempt.limit if of_attempt else None
+    reason = f"Its {kind} command {detail}"
+    if of_attempt and of_attempt.kind is not OutcomeKind.SUCCEED:
+        reason = f"{of_attempt.reason}. {reason}"
+    return Outcome(OutcomeKind.RETRY, reason, exit_code, limit)

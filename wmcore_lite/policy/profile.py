@@ -33,6 +33,9 @@ class Profile(msgspec.Struct, frozen=True, cache_hash=True):
     least_memory_mb: int = 0
     least_wall_minutes: int = 0
     by_caller: bool = False  # Its limits and retries are the business of the program that submitted it.
+    max_retries: int | None = None  # None leaves it to the config.
+    never_retry: tuple[int, ...] = ()
+    has_post: bool = False
 
     def spare_sites(self) -> set[str]:
         """Those that it could use, and that were closed when it was made."""
@@ -59,4 +62,7 @@ def profile_of(
         potential_sites=job.potential_sites,
         sites_version=sites_version,
         by_caller=by_caller,
+        max_retries=job.max_retries,
+        never_retry=job.never_retry,
+        has_post=bool(job.post),
     )

@@ -65,12 +65,10 @@ def next_state_of(outcome: Outcome, profile: Profile, size: Size, so_far: Failur
 
 def _after_own_failure(outcome: Outcome, profile: Profile, size: Size, spent: int, config: Config) -> NextState:
     options = config.retry
-    max_retries = config.task_types.get(profile.task.type, TaskTypeOptions()).max_retries
-    if max_retries is None:
-        max_retries = options.max_retries
+    max_retries = _max_retries(profile, config)
     if profile.by_caller or spent >= max_retries:
         return NextState(State.FAILED, outcome.reason, outcome.code, failed=True)
-    if outcome.code in options.never_retry:
+    if outcome.code in options.never_retry or outcome.code in profile.never_retry:
         return NextState(State.FAILED, f"{outcome.reason}; that code is never retried", outcome.code, failed=True)
     grown, growth = _grown(profile, size, outcome.limit, config)
     return NextState(
@@ -83,6 +81,11 @@ def _after_own_failure(outcome: Outcome, profile: Profile, size: Size, spent: in
         failed=True,
         site_faults=0,
     )
+
+
+def _max_retries(profile: Profile, config: Config) -> int:
+    of_its_type = config.task_types.get(profile.task.type, TaskTypeOptions()).max_retries
+    return next(most for most in (profile.max_retries, of_its_type, config.retry.max_retries) if most is not None)
 
 
 def _cool_off(options: RetryOptions, retries_spent: int) -> float:

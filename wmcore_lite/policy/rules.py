@@ -68,6 +68,7 @@ class ManualEdit(msgspec.Struct, frozen=True, omit_defaults=True):
     workflow: str | None
     task: str | None
     overrides: Overrides
+    max_active: int | None = None  # The most of its jobs that may be in a scheduler at once.
 
 
 class ResourceRules(msgspec.Struct, frozen=True):

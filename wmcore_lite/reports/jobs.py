@@ -19,6 +19,7 @@ class JobInfo(Result, frozen=True, kw_only=True):
     """One job as it stands now. From `backend` to `exit_code`, the fields are of its latest attempt."""
 
     id: int
+    name: str | None
     workflow: str | None
     task: str | None
     task_type: str
@@ -83,6 +84,7 @@ def _job_info(row: JobRow, profile: Profile, placement: Placement, steering: Ste
         reason = no_site_reason(steering.blocks(profile, row.estimates))
     return JobInfo(
         id=row.id,
+        name=row.name,
         workflow=profile.task.workflow,
         task=profile.task.name,
         task_type=profile.task.type,
@@ -106,7 +108,7 @@ def _job_info(row: JobRow, profile: Profile, placement: Placement, steering: Ste
 
 def is_unconfirmed(row: JobRow) -> bool:
     """Whether it was sent to a scheduler, which is not known to have it yet."""
-    return row.state == State.WAITING and not row.ready and row.not_before is None
+    return row.state == State.WAITING and bool(row.has_live_attempt)
 
 
 def reason_of(row: JobRow) -> str | None:
@@ -118,6 +120,10 @@ def reason_of(row: JobRow) -> str | None:
         return "Sent to a scheduler, which has not confirmed it yet"
     if row.not_before is not None:
         return f"{row.reason}, not before {timestamp(row.not_before)}"
+    if row.state == State.WAITING and row.closed_gate:
+        return "It waits for its parents"
+    if row.state == State.WAITING and row.pre == "due":
+        return "It waits for its pre command"
     return row.reason
 
 

@@ -156,6 +156,7 @@ def _edit_in_force(edit: ManualEdit) -> EditInForce:
         "memory_mb": edit.overrides.memory_mb,
         "wall_minutes": edit.overrides.wall_minutes,
         "sites": edit.overrides.sites,
+        "max_active": edit.max_active,
     }
     stated = {key: value for key, value in overrides.items() if value is not None}
     return EditInForce(workflow=edit.workflow, task=edit.task, overrides=frozen(stated))

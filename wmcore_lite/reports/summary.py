@@ -10,7 +10,7 @@ from wmcore_lite.agent.core import Agent
 from wmcore_lite.agent.folders import job_folder
 from wmcore_lite.batches import batches
 from wmcore_lite.jobs.states import State
-from wmcore_lite.parameters.payload import log_names
+from wmcore_lite.parameters.payload import streams_of
 from wmcore_lite.reports.result import Counts, Result, by_state, counts_by_name
 from wmcore_lite.store.reports import PAGE, JobRow
 
@@ -93,7 +93,9 @@ def _standard_error(agent: Agent, row: JobRow) -> tuple[str | None, tuple[str, .
     job = agent.store.jobs.specs([row.id]).get(row.id)
     if job is None:
         return None, ()
-    _, name = log_names(row.id, row.attempts)
+    _, name = streams_of(job, row.attempts)
+    if name == os.devnull:
+        return None, ()
     path = Path(job_folder(agent.config, job), name)
     try:
         with path.open("rb") as file:

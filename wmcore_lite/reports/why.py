@@ -15,6 +15,7 @@ from wmcore_lite.policy.stranding import no_site_reason
 from wmcore_lite.policy.timeouts import lingering_limit
 from wmcore_lite.reports.jobs import is_unconfirmed, reason_of
 from wmcore_lite.reports.result import Result
+from wmcore_lite.reports.why_blocked import BlockedAnswers, is_blocked
 from wmcore_lite.reports.why_waiting import Answer, Outlook, WaitingJobs, edit_command, outage
 from wmcore_lite.store.reports import JobRow
 from wmcore_lite.wording import clause, in_words, timestamp
@@ -85,6 +86,7 @@ class _Explainer:
         }
         self._obstacles = self._ask_schedulers(rows)
         self._waiting = WaitingJobs(agent, rows, self._outages, _THESE_JOBS)
+        self._blocked = BlockedAnswers(agent, rows) if any(map(is_blocked, rows)) else None
 
     def _ask_schedulers(self, rows: Sequence[JobRow]) -> dict[int, Obstacle]:
         """By job, for those that are pending."""
@@ -125,6 +127,10 @@ class _Explainer:
             return self._running(row)
         if row.state == State.PENDING:
             return self._pending(row, profile)
+        if self._blocked and is_blocked(row):
+            return self._blocked.answer(row)
+        if row.pre == "due":
+            return Answer(Outlook.NOT_NOW, "It waits for its pre command")
         if row.not_before and not self._steering.is_stranded(profile, row.estimates):
             return self._cooling_off(row)
         return self._waiting.answer(row)
@@ -180,6 +186,8 @@ class _Explainer:
         return Answer(Outlook.NOT_NOW, cause)
 
     def _running(self, row: JobRow) -> Answer:
+        if not row.has_live_attempt:
+            return Answer(Outlook.FINE, "Its attempt has ended, and its post command runs")
         if self._alone and row.site:
             return Answer(Outlook.FINE, f"It is running at {row.site}")
         return Answer(Outlook.FINE, "It is running")
@@ -198,6 +206,8 @@ class _Explainer:
         return Answer(Outlook.NOT_NOW, row.reason or "It waits its turn in the scheduler")
 
     def _held(self, row: JobRow) -> Answer:
+        if row.lasting:
+            return Answer(Outlook.NEVER, str(row.reason))
         batch_id = "BATCH_ID"
         if self._alone:
             batch_id = shlex.quote(str(row.batch_id))

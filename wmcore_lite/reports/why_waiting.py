@@ -13,12 +13,13 @@ from wmcore_lite.config.schema import SiteState
 from wmcore_lite.parameters.resources import Estimates
 from wmcore_lite.parameters.settings import Sites
 from wmcore_lite.policy.profile import Profile
+from wmcore_lite.policy.rules import ManualEdit
 from wmcore_lite.policy.sites import Block, Cause
 from wmcore_lite.policy.stranding import MOST_SITES_NAMED, deadline_of
 from wmcore_lite.reports.status import patience_of
 from wmcore_lite.store.refusals import Refusal
 from wmcore_lite.store.reports import JobRow
-from wmcore_lite.wording import timestamp
+from wmcore_lite.wording import counted, timestamp
 
 MOST_SIZES_NAMED = 3
 _NO_SITE_COULD_TAKE_IT = (Cause.TOO_LARGE, Cause.NO_QUEUE)
@@ -63,6 +64,9 @@ class WaitingJobs:
         profile, sites = self._profile_and_sites(row)
         if sites.nowhere:
             return self._stranded(profile, row.estimates)
+        limit = self._placer.limits.reached(profile.task)
+        if limit:
+            return _at_limit(limit)
         if row.id in self._refusals:
             return _refused(self._refusals[row.id], "It")
         if self._is_full(profile, sites):
@@ -164,6 +168,15 @@ def edit_command(profile: Profile, option: str, target: str) -> str:
 def outage(backend: str, detail: str) -> Answer:
     cause = f"Backend {backend} is in trouble{detail}"
     return Answer(Outlook.NOT_NOW, cause, "wmlite poll --once, once that is mended")
+
+
+def _at_limit(edit: ManualEdit) -> Answer:
+    named = {"workflow": edit.workflow, "task": edit.task}
+    scope = " ".join(f"{kind} {name}" for kind, name in named.items() if name)
+    flags = " ".join(f"--{kind} {shlex.quote(name)}" for kind, name in named.items() if name)
+    outlook = Outlook.NOT_NOW if edit.max_active else Outlook.HELD_BACK
+    cause = f"At most {counted(edit.max_active or 0)} of {scope} may be in a scheduler at once"
+    return Answer(outlook, cause, f"wmlite edit {flags} --max-active N")
 
 
 def _refused(refusal: Refusal, subject: str) -> Answer:

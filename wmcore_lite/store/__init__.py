@@ -1,5 +1,6 @@
 """The state database. All SQL lives in this package."""
 
+import secrets
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,9 @@ from wmcore_lite.store.demand import Demand
 from wmcore_lite.store.foreign import ForeignAttempts
 from wmcore_lite.store.format.meta import BOOT_TIME
 from wmcore_lite.store.format.shared import PLACEMENT, PROFILE, TASK
+from wmcore_lite.store.gates import Gates
+from wmcore_lite.store.names import Names
+from wmcore_lite.store.scripts import Scripts
 from wmcore_lite.store.groups import Groups
 from wmcore_lite.store.jobs import Jobs
 from wmcore_lite.store.kills import Kills
@@ -66,7 +70,10 @@ class Store:
         self.attempts = Attempts(db, self.tokens)
         self.live = LiveAttemptFinder(db)
         self.removals = Removals(db)
-        self.kills = Kills(db, self.jobs, self.removals)
+        self.names = Names(db)
+        self.gates = Gates(db, self.tasks)
+        self.scripts = Scripts(db)
+        self.kills = Kills(db, self.jobs, self.removals, self.scripts)
         self.groups = Groups(db)
         self.controls = StoredControls(db)
         self.backends = Backends(db)
@@ -87,6 +94,10 @@ class Store:
             "INSERT OR REPLACE INTO meta (key, value) VALUES (:key, :value)",
             ({"key": key, "value": value} for key, value in values.items()),
         )
+
+    def wake_poller(self) -> None:
+        """Ask a running poller for a cycle now."""
+        self.remember(wake_up_call=secrets.token_hex(4))
 
     def boot_time(self) -> Uptime | None:
         text = self.recall("booted_at")

@@ -21,11 +21,12 @@ _ON_STATUS = {
     Status.RUNNING: transitions.SEE_RUNNING,
     Status.SUSPENDED: transitions.SEE_RUNNING,
 }
-_ON_CLOSING = {
+ON_CLOSING = {
     State.SUCCEEDED: transitions.SUCCEED,
     State.FAILED: transitions.FAIL,
     State.KILLED: transitions.KILL,
     State.WAITING: transitions.WAIT_AGAIN,
+    State.RUNNING: transitions.START_POST,
 }
 _IN_DOUBT = "batch_id IS NULL AND ended_at IS NULL"
 
@@ -51,6 +52,19 @@ class Opened(NamedTuple):
     number: int
     retry_count: int
     token: str
+
+
+def next_state_row(next_state: NextState) -> dict[str, object]:
+    """The parameters of the transitions in `ON_CLOSING`."""
+    return {
+        "state": next_state.state,
+        "reason": next_state.reason,
+        "error_code": next_state.code,
+        "failed": next_state.failed,
+        "spends_retry": next_state.spends_retry,
+        "cool_off": next_state.cool_off,
+        "site_faults": next_state.site_faults,
+    }
 
 
 class Attempts:
@@ -130,6 +144,7 @@ class Attempts:
                 "by_person": seen.by_person,
                 "over_limit": seen.limit,
                 "site_fault": seen.site_fault,
+                "lasting": seen.lasting,
                 "now": now,
             }
             rows.append(row)
@@ -138,7 +153,7 @@ class Attempts:
         self._db.run_many(
             """UPDATE attempts SET status = :status, since = coalesce(:since, iif(status = :status, since, :now)),
                    site = :site, cores = :cores, reason = :reason, by_person = :by_person, over_limit = :over_limit,
-                   site_fault = :site_fault, absent_since = NULL,
+                   site_fault = :site_fault, lasting = :lasting, absent_since = NULL,
                    caller_notes = iif(status = :status OR ordered IS NOT NULL, caller_notes, NULL)
                WHERE id = :attempt""",
             rows,
@@ -186,13 +201,7 @@ class Attempts:
                 "site": seen.site or live.site or "",
                 "cores": seen.cores,
                 "exit_code": seen.exit_code,
-                "state": next_state.state,
-                "reason": next_state.reason,
-                "error_code": next_state.code,
-                "failed": next_state.failed,
-                "spends_retry": next_state.spends_retry,
-                "cool_off": next_state.cool_off,
-                "site_faults": next_state.site_faults,
+                **next_state_row(next_state),
                 "now": now,
             }
             rows.append(row)
@@ -206,7 +215,7 @@ class Attempts:
             rows,
         )
         for state, its_rows in by_state.items():
-            _ON_CLOSING[state].apply_to_each(self._db, its_rows)
+            ON_CLOSING[state].apply_to_each(self._db, its_rows)
 
     def reopen(self, found: Sequence[Accepted], now: float) -> set[str]:
         """Take up again those given-up attempts whose jobs have had no other since. Returns their tokens."""

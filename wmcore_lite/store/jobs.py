@@ -14,6 +14,8 @@ from wmcore_lite.store.database import Database, as_json
 from wmcore_lite.store.demand import ANYWHERE
 from wmcore_lite.store.shared import SharedValues
 
+REPLACED = "Replaced"
+
 _ENDING_A_WAIT = {State.FAILED: transitions.FAIL_WAITING, State.KILLED: transitions.KILL_WAITING}
 
 _decode_job = msgspec.json.Decoder(Job).decode
@@ -41,15 +43,50 @@ class Jobs:
 
     # Adding jobs.
 
-    def insert(self, jobs: Sequence[tuple[Job, Profile]], now: float, fingerprints: Mapping[int, bytes] = {}) -> None:
-        """`fingerprints` are those of the jobs, by id, if the caller has worked them out already."""
+    def insert(
+        self,
+        jobs: Sequence[tuple[Job, Profile]],
+        now: float,
+        fingerprints: Mapping[int, bytes] = {},
+        gates: Mapping[int, int] = {},
+    ) -> None:
+        """By id, `fingerprints` has those that the caller has worked out already, and `gates` has closed gates."""
         rows = self._job_rows(jobs, now)
         self._write_specs(jobs, fingerprints)
+        for row, (job, _) in zip(rows, jobs, strict=True):
+            row["gate"] = gates.get(job.id)
+            row["has_pre"] = bool(job.pre)
         self._db.run_many(
-            """INSERT INTO jobs (id, task, profile, memory_mb, wall_minutes, retry_count, added_at, changed_at)
-               VALUES (:job, :task, :profile, :memory_mb, :wall_minutes, :retry_count, :now, :now)""",
+            """INSERT INTO jobs (
+                   id, task, profile, memory_mb, wall_minutes, retry_count, added_at, changed_at, gate, ready, pre)
+               VALUES (
+                   :job, :task, :profile, :memory_mb, :wall_minutes, :retry_count, :now, :now, :gate,
+                   :gate IS NULL AND NOT :has_pre, iif(:has_pre, iif(:gate IS NULL, 'due', 'owed'), NULL))""",
             rows,
         )
+
+    def replace(self, jobs: Sequence[tuple[Job, Profile]], now: float, gates: Mapping[int, int]) -> None:
+        """Store these in the place of the jobs with their ids. Those that had not succeeded wait afresh."""
+        if not jobs:
+            return
+        ids = [job.id for job, _ in jobs]
+        self.rewrite(jobs)
+        self._db.run_many(
+            "UPDATE jobs SET gate = :gate, pre = iif(:has_pre, 'owed', NULL) WHERE id = :job",
+            ({"job": job.id, "gate": gates.get(job.id), "has_pre": bool(job.pre)} for job, _ in jobs),
+        )
+        for table in ("scripts", "refusals", "kills"):
+            self._db.run(f"DELETE FROM {table} WHERE job IN :ids", ids=ids)
+        transitions.REPLACE.apply(self._db, ids=ids, reason=REPLACED, now=now)
+
+    def replaceable(self, ids: Iterable[int]) -> set[int]:
+        """Those that no scheduler has, or may have, and whose `post` command does not run."""
+        sql = f"SELECT id FROM jobs WHERE id IN :ids AND state != 'running' AND {transitions.NO_LIVE_ATTEMPT}"
+        return set(self._db.column(sql, ids=ids))
+
+    def just_replaced(self, ids: Iterable[int]) -> list[int]:
+        sql = "SELECT id FROM jobs WHERE id IN :ids AND state = 'waiting' AND reason = :reason"
+        return self._db.column(sql, ids=ids, reason=REPLACED)
 
     def rewrite(self, jobs: Sequence[tuple[Job, Profile]]) -> None:
         """Store these jobs' dicts and profiles again, and leave their states as they are."""
@@ -70,15 +107,24 @@ class Jobs:
 
     def _write_specs(self, jobs: Sequence[tuple[Job, Profile]], fingerprints: Mapping[int, bytes] = {}) -> None:
         rows = (
-            {"job": job.id, "fingerprint": fingerprints.get(job.id) or job.fingerprint(), "job_dict": as_json(job)}
+            {
+                "job": job.id,
+                "fingerprint": fingerprints.get(job.id) or job.fingerprint(),
+                "job_dict": as_json(job),
+                "name": job.name,
+                "workflow": job.name and job.workflow,
+            }
             for job, _ in jobs
         )
-        sql = "INSERT OR REPLACE INTO specs (job, fingerprint, job_dict) VALUES (:job, :fingerprint, :job_dict)"
-        self._db.run_many(sql, rows)
+        self._db.run_many(
+            """INSERT OR REPLACE INTO specs (job, fingerprint, job_dict, name, workflow)
+               VALUES (:job, :fingerprint, :job_dict, :name, :workflow)""",
+            rows,
+        )
 
-    def _job_rows(self, jobs: Sequence[tuple[Job, Profile]], now: float) -> list[dict[str, float]]:
+    def _job_rows(self, jobs: Sequence[tuple[Job, Profile]], now: float) -> list[dict[str, object]]:
         ids = self._store_profiles(profile for _, profile in jobs)
-        rows = []
+        rows: list[dict[str, object]] = []
         for job, profile in jobs:
             memory_mb, wall_minutes = estimates_of(job)
             rows.append(
@@ -195,6 +241,10 @@ class Jobs:
     def resubmit(self, ids: Iterable[int], reason: str, now: float) -> None:
         """Failed and killed jobs wait again, with all their retries."""
         transitions.RESUBMIT.apply(self._db, ids=ids, reason=reason, now=now)
+
+    def run_again(self, ids: Iterable[int], reason: str, now: float) -> None:
+        """The same for jobs that have succeeded."""
+        transitions.RUN_AGAIN.apply(self._db, ids=ids, reason=reason, now=now)
 
     # Those that cool off.
 

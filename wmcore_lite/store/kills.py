@@ -10,15 +10,17 @@ from wmcore_lite.store.database import Database
 from wmcore_lite.store.format.outcomes import ORDERED_KIND
 from wmcore_lite.store.jobs import Jobs
 from wmcore_lite.store.removals import Removals
+from wmcore_lite.store.scripts import Scripts
 
 
 class Kills:
     """The kills that are asked for. They are stored all at once, and any process may then carry them out."""
 
-    def __init__(self, db: Database, jobs: Jobs, removals: Removals) -> None:
+    def __init__(self, db: Database, jobs: Jobs, removals: Removals, scripts: Scripts) -> None:
         self._db = db
         self._jobs = jobs
         self._removals = removals
+        self._scripts = scripts
 
     def ask(self, ids: Iterable[int], code: int, reason: str) -> int:
         """Returns the number of jobs that are active, and were not being killed already."""
@@ -49,6 +51,7 @@ class Kills:
             by_cause[code, reason].append(job)
         for (code, reason), ids in by_cause.items():
             self._jobs.end_waiting(ids, State.KILLED, code, reason, now)
+            self._scripts.kill(ids, code, reason, now)
             self._removals.order_kill(ids, Outcome(OutcomeKind.KILL, reason, code))
             self._db.run("DELETE FROM kills WHERE job IN :ids", ids=ids)
         return bool(rows)

@@ -32,6 +32,7 @@ class LiveAttempt(Attempt, frozen=True, kw_only=True, gc=False):
     ordered: Outcome | None  # The outcome that we are removing it for.
     removed_by_us: bool
     site_fault: bool
+    lasting: bool
 
     @property
     def resources(self) -> Resources:
@@ -43,7 +44,7 @@ def read_live(db: Database, condition: str, *, index: str | None = None, **param
     indexed_by = f"INDEXED BY {index}" if index else ""
     rows = db.named_rows(
         f"""SELECT id, token, job, created_at, batch_id, status, backend, profile, placement, resources, since, site,
-                cores, reason, by_person, over_limit, absent_since, ordered, removed_by_us, site_fault
+                cores, reason, by_person, over_limit, absent_since, ordered, removed_by_us, site_fault, lasting
             FROM attempts {indexed_by} WHERE ended_at IS NULL AND {condition}""",
         **parameters,
     )
@@ -69,6 +70,7 @@ def read_live(db: Database, condition: str, *, index: str | None = None, **param
             ordered=OUTCOME.decode(row.ordered) if row.ordered else None,
             removed_by_us=bool(row.removed_by_us),
             site_fault=bool(row.site_fault),
+            lasting=bool(row.lasting),
         )
         for row in rows
     ]

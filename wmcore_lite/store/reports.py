@@ -42,6 +42,7 @@ class JobRow(NamedTuple):
     """A job, with its latest attempt that entered a scheduler."""
 
     id: int
+    name: str | None
     profile: int
     memory_mb: int
     wall_minutes: int
@@ -54,7 +55,10 @@ class JobRow(NamedTuple):
     error_code: int | None
     reason: str | None
     counted_site: str  # Where it runs or ended, or whose slots it takes while it is pending.
+    closed_gate: int | None  # Set while some of its parents have yet to succeed.
+    pre: str | None
     # Of its live attempt, which no scheduler need have yet.
+    has_live_attempt: bool
     ordered: Outcome | None
     absent_since: float | None
     # Of the attempt that entered a scheduler.
@@ -70,6 +74,7 @@ class JobRow(NamedTuple):
     caller_notes: dict[str, Any] | None
     ended_at: float | None
     by_person: bool | None
+    lasting: bool | None
     attempt_outcome: str | None
     attempt_error_code: int | None
     attempt_reason: str | None
@@ -90,13 +95,16 @@ class Event(NamedTuple):
     reason: str | None
 
 
-_JOB_COLUMNS = """jobs.id AS id, jobs.profile AS profile, memory_mb, wall_minutes, state, changed_at, ready,
+_JOB_COLUMNS = """jobs.id AS id, (SELECT name FROM specs WHERE specs.job = jobs.id) AS name,
+    jobs.profile AS profile, memory_mb, wall_minutes, state, changed_at, ready,
     not_before, jobs.retry_count AS retry_count, attempts, jobs.error_code AS error_code,
     jobs.reason AS reason, jobs.site AS counted_site,
+    (SELECT id FROM gates WHERE gates.id = gate AND NOT is_open) AS closed_gate, pre,
+    live.id IS NOT NULL AS has_live_attempt,
     live.ordered AS ordered, live.absent_since AS absent_since, sent.id AS attempt,
     sent.retry_count AS attempt_retry_count, sent.backend AS backend, sent.batch_id AS batch_id, sent.status AS status,
     sent.since AS since, sent.site AS site, sent.cores AS cores, sent.exit_code AS exit_code,
-    sent.caller_notes AS caller_notes, sent.ended_at AS ended_at, sent.by_person AS by_person,
+    sent.caller_notes AS caller_notes, sent.ended_at AS ended_at, sent.by_person AS by_person, sent.lasting AS lasting,
     sent.outcome AS attempt_outcome, sent.error_code AS attempt_error_code, sent.reason AS attempt_reason"""
 _WITH_LIVE = "LEFT JOIN attempts live ON live.job = jobs.id AND live.ended_at IS NULL"
 

@@ -1,10 +1,14 @@
 """Every change of a job's state, as a table. No other module sets `jobs.state` or `jobs.ready`.
 
-A job is added as waiting and ready. While it waits, it is one of:
+A job is added as waiting. While it waits, it is one of:
 
     ready         in line for a backend
     claimed       not ready, since it has an attempt that no scheduler has confirmed yet
     cooling off   not ready until `not_before`
+    blocked       not ready until its gate opens, when all its parents have succeeded
+    preparing     not ready until its `pre` command has succeeded
+
+While its `post` command runs, a job is running, and has no live attempt, backend or site.
 
 Triggers write the event and keep the counts, so a transition need not.
 """
@@ -53,8 +57,22 @@ NO_LIVE_ATTEMPT = f"NOT EXISTS (SELECT 1 {_LIVE_ATTEMPT})"
 
 _WHY = "error_code = :error_code, reason = :reason, changed_at = :now"
 _OUT_OF_LINE = "ready = 0, not_before = NULL"
-_IN_LINE = "ready = 1, not_before = NULL"
 _NOWHERE = "backend = '', site = ''"
+_GATE_IS_OPEN = "(gate IS NULL OR (SELECT is_open FROM gates WHERE gates.id = gate))"
+_HAS_SCRIPT = "EXISTS (SELECT 1 FROM scripts WHERE job = jobs.id)"
+_IDLE = f"not_before IS NULL AND {NO_LIVE_ATTEMPT}"
+
+
+def _lines_up(*, provided: str = "1", pre_again: str = "0") -> str:
+    """Make a job ready if nothing keeps it back. If only its `pre` command does, make that due."""
+    may_go = f"({provided} AND {_GATE_IS_OPEN})"
+    owes_pre = f"(pre IS NOT NULL AND (pre != 'done' OR {pre_again}))"
+    return f"ready = {may_go} AND NOT {owes_pre}, pre = iif({owes_pre}, iif({may_go}, 'due', 'owed'), pre)"
+
+
+_IN_LINE = f"{_lines_up()}, not_before = NULL"
+_AFRESH = f"""{_lines_up(pre_again="1")}, not_before = NULL, {_NOWHERE}, retries_forgiven = retry_count,
+    site_faults = 0, added_at = :now, error_code = NULL, reason = :reason, changed_at = :now"""
 
 # Into a scheduler.
 
@@ -122,12 +140,44 @@ WAIT_AGAIN = Transition(
     from_states=(State.WAITING, State.PENDING, State.RUNNING),
     to_state=State.WAITING,
     where="id = :job",
-    sets=f"""ready = (:cool_off = 0), not_before = iif(:cool_off > 0, :now + :cool_off, NULL), {_NOWHERE},
+    sets=f"""{_lines_up(provided=":cool_off = 0", pre_again=":spends_retry")},
+        not_before = iif(:cool_off > 0, :now + :cool_off, NULL), {_NOWHERE},
         retry_count = retry_count + :spends_retry, site_faults = coalesce(:site_faults, site_faults), {_WHY}""",
+)
+
+START_POST = Transition(
+    from_states=(State.PENDING, State.RUNNING),
+    to_state=State.RUNNING,
+    where="id = :job",
+    sets=f"{_NOWHERE}, reason = :reason, changed_at = :now",
+)
+KILL_IN_POST = Transition(
+    from_states=(State.RUNNING,),
+    to_state=State.KILLED,
+    where=f"id IN :ids AND {_HAS_SCRIPT}",
+    sets=_WHY,
 )
 
 # Jobs that no scheduler has, or may have.
 
+OPEN_GATE = Transition(
+    from_states=(State.WAITING,),
+    to_state=State.WAITING,
+    where=f"gate IN :gates AND {_IDLE}",
+    sets=f"{_lines_up()}, added_at = :now",
+)
+CLOSE_GATE = Transition(
+    from_states=(State.WAITING,),
+    to_state=State.WAITING,
+    where=f"gate IN :gates AND {_IDLE}",
+    sets=_lines_up(pre_again="1"),
+)
+FINISH_PRE = Transition(
+    from_states=(State.WAITING,),
+    to_state=State.WAITING,
+    where="id IN :ids AND pre = 'due'",
+    sets="ready = 1, pre = 'done'",
+)
 END_COOL_OFF = Transition(
     from_states=(State.WAITING,),
     to_state=State.WAITING,
@@ -156,8 +206,20 @@ RESUBMIT = Transition(
     from_states=(State.FAILED, State.KILLED),
     to_state=State.WAITING,
     where="id IN :ids",
-    sets=f"""{_IN_LINE}, {_NOWHERE}, retries_forgiven = retry_count, site_faults = 0, added_at = :now,
-        error_code = NULL, reason = :reason, changed_at = :now""",
+    sets=_AFRESH,
+)
+RUN_AGAIN = Transition(
+    from_states=(State.SUCCEEDED,),
+    to_state=State.WAITING,
+    where="id IN :ids",
+    sets=_AFRESH,
+)
+# Its dict has been corrected.
+REPLACE = Transition(
+    from_states=(State.WAITING, State.FAILED, State.KILLED),
+    to_state=State.WAITING,
+    where=f"id IN :ids AND {NO_LIVE_ATTEMPT}",
+    sets=_AFRESH,
 )
 # A caller's next try takes the job's place.
 START_OVER = Transition(
@@ -174,13 +236,13 @@ START_OVER = Transition(
 REPAIR_FORGOTTEN = Transition(
     from_states=(State.WAITING,),
     to_state=State.WAITING,
-    where=f"NOT ready AND not_before IS NULL AND {NO_LIVE_ATTEMPT}",
-    sets=f"ready = 1, {_NOWHERE}",
+    where=f"NOT ready AND pre IS NOT 'due' AND {_GATE_IS_OPEN} AND {_IDLE}",
+    sets=f"{_lines_up()}, {_NOWHERE}",
 )
 REPAIR_WITHOUT_ATTEMPT = Transition(
     from_states=(State.PENDING, State.RUNNING),
     to_state=State.FAILED,
-    where=NO_LIVE_ATTEMPT,
+    where=f"{NO_LIVE_ATTEMPT} AND NOT {_HAS_SCRIPT}",
     sets=f"error_code = {codes.LOST}, reason = 'Its attempt is lost; it may have run'",
 )
 

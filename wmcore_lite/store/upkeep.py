@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from wmcore_lite.store import transitions
 from wmcore_lite.store.database import Database
+from wmcore_lite.store.gates import UNMET
 
 
 class JobInvariant(NamedTuple):
@@ -60,6 +61,18 @@ class DemandInvariant(NamedTuple):
             db.run(f"INSERT INTO demand {_RECOUNTED_DEMAND}")  # Its trigger fills `demand_sites`.
 
 
+class GateInvariant(NamedTuple):
+    """Each gate must count its parents that have yet to succeed."""
+
+    complaint: str
+
+    def count_violations(self, db: Database) -> int:
+        return int(db.value(f"SELECT count(*) FROM gates WHERE unmet != {UNMET}"))
+
+    def repair(self, db: Database) -> None:
+        db.run(f"UPDATE gates SET unmet = {UNMET}")
+
+
 _RECOUNTED_DEMAND = """SELECT profile, task, sum(state != 'running') AS unstarted, sum(state = 'running') AS started,
         min(memory_mb) AS min_memory_mb, max(memory_mb) AS max_memory_mb,
         min(wall_minutes) AS min_minutes, max(wall_minutes) AS max_minutes
@@ -79,7 +92,7 @@ _DEMAND_VIOLATIONS = f"""WITH recounted AS ({_RECOUNTED_DEMAND}) SELECT count(*)
             json_type(value, '$.possible_sites') IS NULL
             OR EXISTS ({_UNFILED.format("possible_sites")}) OR EXISTS ({_UNFILED.format("potential_sites")}) END)"""
 
-Invariant = JobInvariant | CountInvariant | DemandInvariant
+Invariant = JobInvariant | CountInvariant | DemandInvariant | GateInvariant
 
 INVARIANTS: tuple[Invariant, ...] = (
     JobInvariant("job(s) wait, and would never be submitted", (transitions.REPAIR_FORGOTTEN,)),
@@ -95,6 +108,7 @@ INVARIANTS: tuple[Invariant, ...] = (
         recount="SELECT state, task, backend, site, count(*) AS jobs FROM jobs GROUP BY state, task, backend, site",
     ),
     DemandInvariant("of the counts behind `status` are wrong, by profile"),
+    GateInvariant("of the counts of parents that have yet to succeed are wrong"),
 )
 
 # By table of shared values, the ids that are in use.
@@ -135,7 +149,8 @@ class Upkeep:
         """A job's fingerprint and retry count stay, so that adding it again does not run it again."""
         with self._db.transaction():
             self._db.run(
-                """UPDATE specs SET job_dict = NULL, last_retry = (SELECT retry_count FROM jobs WHERE id = job)
+                """UPDATE specs SET job_dict = NULL,
+                       (last_retry, last_state) = (SELECT retry_count, state FROM jobs WHERE id = job)
                    WHERE job IN :ids""",
                 ids=ids,
             )

@@ -26,6 +26,10 @@ class Plain(NamedTuple):
     kind: Kind
 
 
+def names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
 def _pairs(text: str) -> dict[str, str]:
     return dict(word.split("=") for word in text.split())
 
@@ -77,58 +81,15 @@ PLAIN = {
 }
 
 # The commands that the shim translates with code of their own. Any `request_NAME` is one too.
-TRANSLATED = frozenset(
-    [
-        "universe",
-        "priority",
-        "notification",
-        "hold",
-        "requirements",
-        "max_materialize",
-        "max_idle",
-        "max_retries",
-        "retry_until",
-        "success_exit_code",
-        "image_size",
-        "disk_usage",
-        "require_gpus",
-        "gpus_minimum_capability",
-        "gpus_maximum_capability",
-        "gpus_minimum_memory",
-        "gpus_minimum_runtime",
-        "executable",
-        "transfer_executable",
-        "shell",
-        "initialdir",
-        "arguments",
-        "environment",
-        "getenv",
-        "container_image",
-        "kill_sig",
-        "remove_kill_sig",
-        "hold_kill_sig",
-        "log",
-        "dagman_log",
-        "input",
-        "output",
-        "error",
-        "transfer_input",
-        "transfer_output",
-        "transfer_error",
-        "stream_input",
-        "stream_output",
-        "stream_error",
-        "should_transfer_files",
-        "when_to_transfer_output",
-        "transfer_input_files",
-        "transfer_output_files",
-        "x509userproxy",
-        "use_x509userproxy",
-        "use_oauth_services",
-        "accounting_group",
-        "accounting_group_user",
-    ]
-)
+TRANSLATED = names("""
+    universe priority notification hold requirements max_materialize max_idle max_retries retry_until
+    success_exit_code image_size disk_usage require_gpus gpus_minimum_capability gpus_maximum_capability
+    gpus_minimum_memory gpus_minimum_runtime executable transfer_executable shell initialdir arguments environment
+    getenv container_image kill_sig remove_kill_sig hold_kill_sig log dagman_log input output error transfer_input
+    transfer_output transfer_error stream_input stream_output stream_error should_transfer_files
+    when_to_transfer_output transfer_input_files transfer_output_files x509userproxy use_x509userproxy
+    use_oauth_services accounting_group accounting_group_user
+""")
 
 # The commands that would change how a job runs or ends, with the attributes by which they may be spelt too.
 _NOT_SIMULATED = _pairs("""
@@ -164,32 +125,12 @@ NOT_SIMULATED = frozenset(_NOT_SIMULATED)
 ON_BY_DEFAULT = frozenset({"erase_output_and_error_on_restart"})
 
 # HTCondor too ignores these, unless the job has a universe or a command that the shim refuses.
-NO_EFFECT = frozenset(
-    [
-        "machine_count",
-        "node_count",
-        "nodecount",
-        "cron_window",
-        "cronwindow",
-        "deferral_window",
-        "cron_prep_time",
-        "cronpreptime",
-        "deferral_prep_time",
-        "container_service_names",
-        "allow_arguments_v1",
-        "allow_environment_v1",
-        "copy_to_spool",
-        "skip_filechecks",
-        "request_cpu",
-        "request_gpu",
-        "request_gpu_memory",
-        "request_gpus_memory",
-        "batch_extra_submit_args",
-        "batch_project",
-        "batch_queue",
-        "batch_runtime",
-    ]
-)
+NO_EFFECT = names("""
+    machine_count node_count nodecount cron_window cronwindow deferral_window cron_prep_time cronpreptime
+    deferral_prep_time container_service_names allow_arguments_v1 allow_environment_v1 copy_to_spool skip_filechecks
+    request_cpu request_gpu request_gpu_memory request_gpus_memory batch_extra_submit_args batch_project batch_queue
+    batch_runtime
+""")
 NO_EFFECT_PREFIXES = ("arc_", "azure_", "cloud_label_", "ec2_", "gce_", "vm_", "xen_")
 
 _ONE_SPELLING = ("rank", "concurrency_limits", "delegatejobgsicredentialslifetime")
@@ -215,20 +156,12 @@ ALIASES = {
 }
 
 # Job attributes that ask for something that is not simulated, however they are set.
-NOT_SIMULATED_ATTRIBUTES = frozenset(
-    [
-        "allowedexecuteduration",
-        "allowedjobduration",
-        "deferraltime",
-        "isnoopjob",
-        "jobstatus",
-        "nextjobstartdelay",
-        "periodicvacate",
-        "timerremove",
-    ]
-)
+NOT_SIMULATED_ATTRIBUTES = names("""
+    allowedexecuteduration allowedjobduration deferraltime isnoopjob jobstatus nextjobstartdelay periodicvacate
+    timerremove
+""")
 
-_COMMANDS = frozenset((*PLAIN, *TRANSLATED, *NOT_SIMULATED, *NO_EFFECT))
+COMMANDS = frozenset((*PLAIN, *TRANSLATED, *NOT_SIMULATED, *NO_EFFECT))
 
 
 def usual_name(key: str) -> str:
@@ -238,4 +171,4 @@ def usual_name(key: str) -> str:
 def is_command(key: str) -> bool:
     """Whether HTCondor reads that key, rather than taking it for a macro."""
     command = usual_name(key)
-    return command in _COMMANDS or command.startswith(("my.", "request_", *NO_EFFECT_PREFIXES))
+    return command in COMMANDS or command.startswith(("my.", "request_", *NO_EFFECT_PREFIXES))

@@ -8,7 +8,10 @@ from typing import ClassVar
 import msgspec
 
 from wmcore_lite.parameters.settings import Aspect, Sites
+from wmcore_lite.jobs.submit_commands import UNDERSTOOD
 from wmcore_lite.plugin import (
+    CONTAINERS,
+    OUTPUT_PATTERNS,
     Attempt,
     Edit,
     Observation,
@@ -73,6 +76,9 @@ class BatchPlugin(Plugin):
         if self._dialect.any_site_is_every_queue:
             return None
         return list(self.sites())
+
+    def supports(self, feature: str) -> bool:
+        return feature in (CONTAINERS, OUTPUT_PATTERNS) or feature in UNDERSTOOD
 
     def identity(self) -> str | None:
         return self._dialect.identity()

@@ -15,6 +15,7 @@ from wmcore_lite.batches import runs
 from wmcore_lite.parameters.resources import JudgedAt, Resources
 from wmcore_lite.plugin import Limit, Status
 from wmcore_lite_plugins.batch.commands import Commands
+from wmcore_lite_plugins.batch.names import labelled, without_label
 from wmcore_lite_plugins.batch.options import BatchOptions
 
 UNSTARTED = (Status.PENDING, Status.HELD)
@@ -89,6 +90,11 @@ class ArrayRequest(msgspec.Struct, frozen=True, kw_only=True):
     queues: Sequence[str]
     priority: int
     resources: Resources
+    label: str = ""
+
+    @property
+    def full_name(self) -> str:
+        return labelled(self.label, self.name)
 
 
 class Change(msgspec.Struct, frozen=True, kw_only=True):
@@ -133,7 +139,7 @@ class Dialect(abc.ABC):
     ignored_variables: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, commands: Commands, options: BatchOptions, prefix: str) -> None:
-        """The names of this agent's jobs, and of no others, start with `prefix`."""
+        """The names of this agent's jobs, and of no others, start with `prefix` after their label."""
         self.commands = commands
         self.options = options
         self.prefix = prefix
@@ -162,8 +168,8 @@ class Dialect(abc.ABC):
     def listing(self) -> list[Entry]:
         """Every job and array task of this agent."""
 
-    def named(self, name: str) -> list[Entry]:
-        return [entry for entry in self.listing() if entry.name == name]
+    def named(self, full_name: str) -> list[Entry]:
+        return [entry for entry in self.listing() if entry.name == without_label(full_name)]
 
     def renamed(self, batch_ids: Collection[str]) -> Collection[str]:
         """Those of these unlisted jobs that are still queued, under a name that is not ours."""

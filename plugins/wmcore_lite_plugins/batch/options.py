@@ -11,6 +11,7 @@ class BatchOptions(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     queues: dict[str, str] = {}
     submit_options: tuple[str, ...] = ()
     commands: str | None = None
+    prologue: str | tuple[str, ...] = ()
     environment: dict[str, str] = {}
     timeout: Annotated[float, msgspec.Meta(gt=0, le=3600)] = 60
     largest_array: Annotated[int, msgspec.Meta(ge=1, le=100_000)] = 1000

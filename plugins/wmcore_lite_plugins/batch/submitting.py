@@ -16,6 +16,8 @@ from wmcore_lite_plugins.batch.commands import NotStartedError
 from wmcore_lite_plugins.batch.dialect import ArrayRequest, Dialect, Rejection, Why
 from wmcore_lite_plugins.batch.journal import Journal, SentJobs
 from wmcore_lite_plugins.batch.ledger import Ledger
+from wmcore_lite_plugins.batch.names import label_for
+from wmcore_lite_plugins.batch.tasks import task
 
 # Half of what Slurm takes by default.
 LONGEST_SCRIPT = 2_000_000
@@ -30,6 +32,7 @@ class _Shape(NamedTuple):
     """All that the jobs of one array must have in common, since its request is made from the first of them."""
 
     settings: Settings
+    label: str
     group: int | None  # Set where an edit reaches a whole array, whose jobs must then be steered alike.
 
 
@@ -49,7 +52,10 @@ class Submitter:
         shapes: dict[_Shape, list[Submission]] = defaultdict(list)
         for each in submissions:
             urls = [path for path in each.payload.input_files if "://" in path]
-            if urls:
+            targets = [path for path in each.payload.remaps.values() if "://" in path]
+            if targets:
+                yield Refused(each.token, f"Its transfer_output_remaps has the URL {targets[0]}, which needs HTCondor")
+            elif urls:
                 yield Refused(each.token, f"Its input {urls[0]} is a URL, which only HTCondor can fetch")
             else:
                 shapes[self._shape_of(each)].append(each)
@@ -61,9 +67,8 @@ class Submitter:
             raise SchedulerError(self._halt.message)
 
     def _shape_of(self, submission: Submission) -> _Shape:
-        if self._dialect.edits_tasks:
-            return _Shape(submission.settings, group=None)
-        return _Shape(submission.settings, submission.group)
+        group = None if self._dialect.edits_tasks else submission.group
+        return _Shape(submission.settings, label_for(submission.job.workflow), group)
 
     def _send(self, jobs: Sequence[Submission]) -> Iterator[Receipt]:
         try:
@@ -92,8 +97,9 @@ class Submitter:
         dialect = self._dialect
         settings = jobs[0].settings
         tokens = [job.token for job in jobs]
-        tasks = [wrapper.task(job) for job in jobs]
-        script = wrapper.script(tasks, dialect.variables, self._ledger.runs, dialect.sites_by_queue)
+        prologue = dialect.options.prologue
+        tasks = [task(job, has_prologue=bool(prologue)) for job in jobs]
+        script = wrapper.script(tasks, dialect.variables, self._ledger.runs, dialect.sites_by_queue, prologue)
         if len(script) > LONGEST_SCRIPT:
             return Rejection(Why.ARRAY_TOO_LARGE, "its script would be too long")
         queues = self._queues_for(settings.sites)
@@ -101,6 +107,7 @@ class Submitter:
             return Rejection(Why.UNKNOWN, "none of its sites has a queue now")
         request = ArrayRequest(
             name=self._ledger.name_for(tokens),
+            label=label_for(jobs[0].job.workflow),
             script=script,
             count=len(jobs),
             queues=queues,
@@ -144,7 +151,7 @@ class Submitter:
         # Words that we do not know prove nothing, so the scheduler must answer, and not have the job.
         slow = time.monotonic() - started > SLOWEST_REFUSAL_SECONDS
         try:
-            queued = slow or self._dialect.named(request.name) or any(map(self._ledger.run_of, tokens))
+            queued = slow or self._dialect.named(request.full_name) or any(map(self._ledger.run_of, tokens))
         except SchedulerError as error:
             raise SchedulerError(f"{answer.message}; {error}") from error
         if queued:

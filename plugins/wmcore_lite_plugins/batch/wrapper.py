@@ -4,7 +4,6 @@ import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from wmcore_lite.plugin import Submission
 from wmcore_lite_plugins.batch.dialect import JobVariables
 
 # The script's exit status when a fault of the site keeps it from its work, or from saying so in its record.
@@ -25,13 +24,13 @@ site_fault() {
   exit $cannot_record
 }
 begin() {
-  token=$1 folder=$3 scratch=
+  token=$1 folder=$3 scratch= lacks= listed=
   export WMLITE_JOB_ID="$2"
   record || exit $cannot_record
   # Whatever the payload makes of the signal, a job that was stopped leaves no exit code.
   trap 'record; tidy; trap - TERM; kill -TERM $$' TERM
-  { true >"$folder/$4" && true >"$folder/$5"; } 2>/dev/null || site_fault "its folder cannot be written on the node"
-  exec >"$folder/$4" 2>"$folder/$5" </dev/null
+  { [ -d "$folder" ] && true >"$4" && true >"$5"; } 2>/dev/null || site_fault "its folder cannot be written on the node"
+  exec >>"$4" 2>>"$5" </dev/null
   [ -d "${TMPDIR:-}" ] || TMPDIR=/tmp
   scratch=$(mktemp -d "$TMPDIR/wmlite.XXXXXX") && mkdir "$scratch/work" "$scratch/given" "$scratch/tmp" &&
     cd "$scratch/work" || site_fault "the node has no scratch space"
@@ -47,42 +46,70 @@ fetch() {
     [ ! -d "$file" ] || find . -type d ! -perm -200 -exec chmod u+w {} +
   done
 }
+read_from() {
+  [ -r "$1" ] || site_fault "its standard input $1 cannot be read on the node"
+  exec <"$1"
+}
+in_place() {
+  cd "$folder" || site_fault "its folder cannot be entered on the node"
+  listed=yes
+}
 use_proxy() {
   fetch "$1"
   export X509_USER_PROXY="$PWD/${1##*/}"
   chmod 600 "$X509_USER_PROXY"
 }
-run() {
+note_inputs() {
   for file in * .[!.]*; do
-    [ ! -f "$file" ] || touch -r "./$file" "$scratch/given/$file"
+    [ ! -e "$file" ] || touch -r "./$file" "$scratch/given/$file"
   done
   # The clock of the files must tick, or a quick change to an input would not show.
   true >"$scratch/fetched"
   until [ "$scratch/now" -nt "$scratch/fetched" ]; do touch "$scratch/now" || break; done
+}
+run() {
   "$@"
   code=$?
   # A scheduler may signal a job's processes one by one, and this script after the payload.
   sleep 1 || sleep 1
 }
+run_after_prologue() {
+  run bash -l -c "$prologue" bash "$PATH" "$PWD" "$scratch/prepared" "$@"
+  [ -e "$scratch/prepared" ] || site_fault "the backend's prologue has failed; the job's standard error may say why"
+}
 is_new() {
-  [ -f "$1" ] && { [ ! -e "$2" ] || [ "$1" -nt "$2" ] || [ "$1" -ot "$2" ]; }
+  [ -e "$1" ] && { [ ! -e "$2" ] || [ "$1" -nt "$2" ] || [ "$1" -ot "$2" ]; }
+}
+remap() {
+  false
 }
 store() {
+  remap "${1##*/}" || remap "${1#./}" || target=$folder/
   for _ in 1 2 3 4 5 6; do
-    cp -fRL "$1" "$folder/" && return
+    cp -fRL "$1" "$target" && return
     find -L "$1" ! -type d -exec cat {} + >/dev/null || return
     [ "$code" = 0 ] || return 0
     sleep 5
   done
   site_fault "its output cannot be stored in its folder, whose disk may be full"
 }
+store_matches() {
+  pattern=$1 listed=yes matched=
+  shift
+  for file; do
+    if is_new "$file" "$scratch/given/$file"; then
+      matched=yes
+      store "$file" || lacks=${lacks:-$file}
+    fi
+  done
+  [ -n "$matched" ] || lacks=${lacks:-$pattern}
+}
 deliver() {
-  if [ $# = 0 ]; then
+  if [ $# = 0 ] && [ -z "$listed" ]; then
     for file in * .[!.]*; do
-      if is_new "./$file" "$scratch/given/$file"; then set -- "$@" "$file"; fi
+      if [ -f "./$file" ] && is_new "./$file" "$scratch/given/$file"; then set -- "$@" "$file"; fi
     done
   fi
-  lacks=
   for file; do
     case $file in */) source=./$file. ;; *) source=./$file ;; esac
     store "$source" || lacks=${lacks:-$file}
@@ -102,8 +129,21 @@ deliver() {
 }
 """
 
+# For a login shell, which is where a cluster defines `module`. Its arguments are those of `run_after_prologue`.
+_AROUND_PROLOGUE = """PATH=$1:$PATH wmlite_folder=$2 wmlite_mark=$3
+shift 3
+wmlite_command=("$@")
+cd "$wmlite_folder" || exit
+trap exit ERR
+{}
+trap - ERR
+cd "$wmlite_folder" && : >"$wmlite_mark" && exec "${{wmlite_command[@]}}"
+"""
 
-def script(tasks: Sequence[str], variables: JobVariables, records: Path, sites: Mapping[str, str]) -> str:
+
+def script(
+    tasks: Sequence[str], variables: JobVariables, records: Path, sites: Mapping[str, str], prologue: str | Sequence[str] = ()
+) -> str:
     """The script of one job, or of an array. `sites` is by queue, for those whose site has another name."""
     batch_id = variables.job_id
     work = tasks[0]
@@ -112,6 +152,9 @@ def script(tasks: Sequence[str], variables: JobVariables, records: Path, sites: 
         cases = "".join(f"{index})\n{task};;\n" for index, task in enumerate(tasks, variables.first_index))
         work = f'case "{variables.index}" in\n{cases}esac\nexit 1\n'
     renamed = "".join(f"{shlex.quote(queue)}) WMLITE_SITE={shlex.quote(site)} ;; " for queue, site in sites.items())
+    if prologue:
+        lines = prologue if isinstance(prologue, str) else "\n".join(prologue)
+        work = f"prologue={shlex.quote(_AROUND_PROLOGUE.format(lines))}\n{work}"
     return (
         "#!/bin/sh\n"
         f"records={shlex.quote(str(records))} cannot_record={CANNOT_RECORD}\n"
@@ -120,26 +163,3 @@ def script(tasks: Sequence[str], variables: JobVariables, records: Path, sites: 
         f"case $queue in {renamed}esac\n"
         f"{_FUNCTIONS}{work}"
     )
-
-
-def task(submission: Submission) -> str:
-    """The lines that run one job."""
-    job = submission.job
-    payload = submission.payload
-    executable = str(payload.executable)
-    lines = [["begin", submission.token, str(job.id), str(payload.folder), payload.stdout, payload.stderr]]
-    inputs = list(payload.input_files)
-    if job.transfer_executable:
-        inputs.append(executable)
-    if inputs:
-        lines.append(["fetch", *inputs])
-    if payload.proxy:
-        lines.append(["use_proxy", payload.proxy])
-    if job.transfer_executable:
-        executable = "./" + executable.rpartition("/")[2]
-        lines.append(["chmod", "+x", executable])
-    # The inner shell takes the path as $0, since env would take one with `=` in it for a variable.
-    variables = [f"{name}={value}" for name, value in payload.environment.items()]
-    launcher = ["env", *variables, "/bin/sh", "-c", 'exec "$0" "$@"'] if variables else []
-    lines += [["run", *launcher, executable, *payload.arguments], ["deliver", *payload.output_files]]
-    return "".join(shlex.join(line) + "\n" for line in lines)

@@ -1,6 +1,7 @@
 """What a job ad says of its attempt."""
 
 import errno
+import os
 import re
 from typing import Any
 
@@ -12,7 +13,10 @@ from wmcore_lite_plugins.condor.schedd import Ad
 
 TOKEN = "WMLite_Token"
 STORE = "WMLite_Store"
+SPOOLED = "WMLite_Spooled"
 OUR_REMOVAL = "Removed by wmlite"
+FETCHED = "Fetched by wmlite"
+AWAITS_FETCHING = "It has ended, and its output has yet to be fetched from the schedd"
 
 IDLE, RUNNING, REMOVED, COMPLETED, HELD, TRANSFERRING, SUSPENDED = range(1, 8)
 
@@ -29,8 +33,10 @@ PROJECTION = (
         "LastJobStatus",
         "TerminationPending",
     ),
+    *(SPOOLED, "StageOutFinish"),
 )
 
+SPOOLING_INPUT = 16  # A hold's code.
 _HELD_BY_PERSON = (1, 15)
 _OUT_OF_RESOURCES = 34
 _OVER_DURATION = (46, 47)
@@ -51,6 +57,12 @@ _STATUSES = {
     SUSPENDED: Status.SUSPENDED,
     REMOVED: Status.LEAVING,
 }
+_STAGING_FAILED = "Staging of job files failed"
+# What the schedd's host says of a job's folder or input that it does not have.
+_UNSEEN_PATH = re.compile(
+    r"Cannot access initial working directory (/.*): No such file"
+    r"|at access point .*?reading from file (/.*?): \(errno 2\)"
+)
 _BY_POLICY = re.compile(r"^The (system macro|job attribute) ")
 
 
@@ -103,7 +115,8 @@ def literal(ad: Ad, name: str) -> str:
     return quoting.literal(None)
 
 
-def observe(ad: Ad, *, in_queue: bool) -> Observation:
+def observe(ad: Ad, *, in_queue: bool, fetched: bool = False) -> Observation:
+    """`fetched` says that the output of a spooled job has just been fetched."""
     code = number(ad, "JobStatus")
     facts: dict[str, Any] = {"token": token(ad), "batch_id": batch_id(ad), "since": number(ad, "EnteredCurrentStatus")}
     facts["job_id"] = number(ad, "WMAgent_JobID")
@@ -112,8 +125,12 @@ def observe(ad: Ad, *, in_queue: bool) -> Observation:
         return Observation(status=Status.RUNNING, reason=reason, **facts)
     if code == IDLE and in_queue:
         return Observation(status=Status.PENDING, **facts)
+    if code == HELD and in_queue and number(ad, "HoldReasonCode") == SPOOLING_INPUT:
+        return Observation(status=Status.PENDING, reason="Its inputs are on their way to the schedd", **facts)
     facts["site"] = text(ad, "MachineAttrGLIDEIN_CMSSite0")
     facts["cores"] = number(ad, "MATCH_EXP_JOB_GLIDEIN_Cpus") or number(ad, "CpusProvisioned") or None
+    if ad.get(SPOOLED) is True and _has_completed(ad):
+        return _spooled_end(ad, facts, is_fetched=fetched, in_queue=in_queue)
     if code == COMPLETED:
         return Observation(status=Status.EXITED, **facts, **_exit(ad))
     if not in_queue:
@@ -121,6 +138,20 @@ def observe(ad: Ad, *, in_queue: bool) -> Observation:
     if code == HELD:
         return Observation(status=Status.HELD, **facts, **_hold(ad))
     return Observation(status=_STATUSES.get(code or 0, Status.UNKNOWN), **facts)
+
+
+def _has_completed(ad: Ad) -> bool:
+    return number(ad, "JobStatus") == COMPLETED or (text(ad, "RemoveReason") or "").startswith(FETCHED)
+
+
+def _spooled_end(ad: Ad, facts: dict[str, Any], *, is_fetched: bool, in_queue: bool) -> Observation:
+    """A spooled job has ended only once its output is here."""
+    if is_fetched or number(ad, "JobStatus") == REMOVED or (number(ad, "StageOutFinish") and not in_queue):
+        return Observation(status=Status.EXITED, **facts, **_exit(ad))
+    if in_queue:
+        return Observation(status=Status.RUNNING, reason=AWAITS_FETCHING, **facts)
+    reason = "It left the queue before its output was fetched"
+    return Observation(status=Status.EXITED, site_fault=True, reason=reason, **facts)
 
 
 def _exit(ad: Ad) -> dict[str, Any]:
@@ -136,6 +167,10 @@ def _hold(ad: Ad) -> dict[str, Any]:
     code = number(ad, "HoldReasonCode")
     subcode = number(ad, "HoldReasonSubCode")
     reason = text(ad, "HoldReason") or "no reason given"
+    unshared = ad.get(SPOOLED) is not True and _unshared_path(reason)
+    if unshared:
+        cause = f"The schedd cannot see {unshared}, which is on this host: its backend needs spool = true"
+        return {"reason": f"{cause}, or files that both share (hold code {code})", "site_fault": True, "lasting": True}
     payload_exit = {}
     if code == _OUTPUT_TRANSFER_FAILED:
         payload_exit = _exit_before_transfer(ad)
@@ -147,6 +182,12 @@ def _hold(ad: Ad) -> dict[str, Any]:
         "site_fault": _is_site_fault(code, subcode) and not payload_failed,
         **payload_exit,
     }
+
+
+def _unshared_path(hold_reason: str) -> str | None:
+    found = _UNSEEN_PATH.search(hold_reason)
+    path = found and (found[1] or found[2])
+    return path if path and os.path.exists(path) else None
 
 
 def _is_site_fault(hold_code: int | None, subcode: int | None) -> bool:
@@ -167,6 +208,8 @@ def _removal(ad: Ad) -> dict[str, Any]:
     reason = text(ad, "RemoveReason")
     if reason and reason.startswith(OUR_REMOVAL):
         return {"by_agent": True}
+    if reason == _STAGING_FAILED:
+        return {"reason": "Its inputs could not be sent to the schedd", "by_agent": False, "site_fault": True}
     if not (reason and _BY_POLICY.match(reason)):
         return {"reason": reason, "by_person": True, "by_agent": False}
     if number(ad, "LastJobStatus") != HELD:

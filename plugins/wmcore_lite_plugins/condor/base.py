@@ -10,6 +10,7 @@ import classad2
 import htcondor2
 
 from wmcore_lite.jobs.job import Job
+from wmcore_lite.jobs.submit_commands import REMAPS, STREAMS
 from wmcore_lite.parameters.description import Description, describe
 from wmcore_lite.parameters.settings import Aspect
 from wmcore_lite.plugin import (
@@ -32,10 +33,13 @@ from wmcore_lite_plugins.condor.event_log import EventLog, logging_commands
 from wmcore_lite_plugins.condor.factories import Factories, wait_until_made
 from wmcore_lite_plugins.condor.finding import NOT_LISTED_YET, JobFinder
 from wmcore_lite_plugins.condor.schedd import ScheddClient, translated
+from wmcore_lite_plugins.condor.spooling import Spool, spooled
 from wmcore_lite_plugins.condor.submitting import Submitter
 
 # A stock history with fewer records has not filled its first file, so it has not rotated.
 UNROTATED_RECORDS = 1000
+_MAY_VARY = (*STREAMS, REMAPS, "log", "arguments", "environment")
+_HAS_SPOOLED = "has spooled"  # A key of the notes.
 
 
 class ScheddLimits(NamedTuple):
@@ -64,6 +68,7 @@ class CondorPlugin(Plugin):
         self._finder = JobFinder(
             self.client, self._ours, self._log, lambda: self.clock.now(), adopts=context.submit.under_wmagent
         )
+        self._spool = Spool(self.client, self._ours)
         self._known_owner: str | None = None
         # Whether the last look showed that no job has yet to be made, which spares an edit a scan of the queue.
         self._all_listed = False
@@ -83,6 +88,14 @@ class CondorPlugin(Plugin):
     def collector(self) -> Any:
         """An htcondor2.Collector, or something that stands for one."""
 
+    @property
+    def spools(self) -> bool:
+        """Whether new jobs' files go through the schedd."""
+        return False
+
+    def supports(self, feature: str) -> bool:
+        return True
+
     def event_log(self) -> EventLog | None:
         """None where the history is enough, or a log is not wanted."""
         return None
@@ -101,14 +114,17 @@ class CondorPlugin(Plugin):
         description[f"My.{ads.TOKEN}"] = f'"{submission.token}"'
         if log_file:
             description |= logging_commands(log_file, submission)
-        return description
+        return spooled(description) if self.spools else description
 
     def submit(self, submissions: Sequence[Submission]) -> Iterable[Receipt]:
         self._all_listed = False
         with_own_proxy = {submission.token for submission in submissions if submission.job.proxy_path}
-        submitter = Submitter(self.client, self.limits().factories, with_own_proxy)
+        submitter = Submitter(self.client, self.limits().factories, with_own_proxy, spool=self.spools)
+        if self.spools and _HAS_SPOOLED not in self.context.notes:
+            self.context.notes[_HAS_SPOOLED] = "true"
         log_file = self._log.file_for_new_jobs(self.clock.now()) if self._log else None
-        yield from submitter.submit({each.token: self._description(each, log_file) for each in submissions})
+        descriptions = {each.token: self._description(each, log_file) for each in submissions}
+        yield from submitter.submit(descriptions, {each.token: _kind(each.job) for each in submissions})
         if self.context.submit.under_wmagent:
             self._awaited_jobs += submitter.last_jobs_of_factories
 
@@ -125,9 +141,18 @@ class CondorPlugin(Plugin):
         if self._log:  # Made before the first attempt is, so that it reaches back to that.
             self._log.file_for_new_jobs(self.clock.now())
         self._all_listed = False
+        # Also once the config no longer says so, since spooled jobs may still be queued.
+        has_spooled = self.spools or _HAS_SPOOLED in self.context.notes
+        fetched = self._spool.fetch(request.attempts) if has_spooled else []
         result = self._finder.track(request)
         self._all_listed = not result.problem and all(each.reason != NOT_LISTED_YET for each in result.observations)
-        return result
+        if not has_spooled:
+            return result
+        by_token = {each.token: each for each in (*result.observations, *fetched)}
+        return TrackResult(list(by_token.values()), result.cursor, result.problem or self._spool.problem())
+
+    def finish_tracking(self) -> None:
+        self._spool.release()
 
     def kill(self, attempts: Sequence[Attempt]) -> Removed:
         return self._editor.kill(attempts)
@@ -173,6 +198,13 @@ class CondorPlugin(Plugin):
             for ad in self.client.query(self._ours, ["Owner"], limit=1):
                 self._known_owner = ads.text(ad, "Owner")
         return self._known_owner or getpass.getuser()
+
+
+def _kind(job: Job) -> object:
+    """What a job has asked for itself, and that may not vary within a cluster."""
+    if not (job.submit_commands or job.container_image):
+        return None
+    return job.container_image, *(value for key, value in job.submit_commands.items() if key not in _MAY_VARY)
 
 
 def _needs_new_submit(edit: Edit) -> bool:

@@ -8,8 +8,10 @@ from typing import Annotated, Any, ClassVar
 
 import msgspec
 
+from wmcore_lite import containers
 from wmcore_lite.clock import Clock
 from wmcore_lite.plugin import (
+    CONTAINERS,
     Attempt,
     Observation,
     Obstacle,
@@ -23,6 +25,7 @@ from wmcore_lite.plugin import (
 from wmcore_lite.shim import Pool
 from wmcore_lite.shim.clock import PoolClock
 from wmcore_lite.shim.common.records import Job
+from wmcore_lite.submit_language.keywords import NOT_SIMULATED
 from wmcore_lite_plugins.condor import ads
 from wmcore_lite_plugins.condor.base import CondorPlugin, ScheddLimits
 from wmcore_lite_plugins.condor.matching import BUSY
@@ -116,6 +119,11 @@ class BuiltinPlugin(CondorPlugin):
     @property
     def runs_payloads(self) -> bool:
         return self.executes
+
+    def supports(self, feature: str) -> bool:
+        if feature == CONTAINERS and self.executes:
+            return containers.find_engine() is not None
+        return feature not in NOT_SIMULATED
 
     def connect(self) -> Any:
         return self.pool.schedd()

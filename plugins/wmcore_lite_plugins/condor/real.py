@@ -29,6 +29,7 @@ class HTCondorOptions(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     collector: str | None = None
     late_materialization: bool = True
     event_log: bool = True
+    spool: bool = False
 
 
 class HTCondorPlugin(CondorPlugin):
@@ -56,9 +57,13 @@ class HTCondorPlugin(CondorPlugin):
     def works_in_child_process(self) -> bool:
         return current_host().shared_with_children
 
+    @property
+    def spools(self) -> bool:
+        return self._options.spool
+
     def event_log(self) -> EventLog | None:
         context = self.context
-        if not context.options.event_log:
+        if not context.options.event_log or context.options.spool:  # The schedd could not write it.
             return None
         return EventLog(LogFiles(context.shared_folder / f"{context.backend}.events", context.notes))
 

@@ -61,20 +61,22 @@ def _calls(jobs: Jobs) -> Iterator[Jobs]:
 class Submitter:
     """The sender of one batch of jobs."""
 
-    def __init__(self, client: ScheddClient, factories: bool, with_own_proxy: set[str]) -> None:
+    def __init__(self, client: ScheddClient, factories: bool, with_own_proxy: set[str], *, spool: bool = False) -> None:
         self._client = client
-        self._factories = factories
+        self._factories = factories and not spool
+        self._spool = spool
+        self._unspooled: Any = None  # The result of the last submit, until its inputs are sent.
         self._with_own_proxy = with_own_proxy
         self._full = False
         self._unsent: dict[str, None] = {}  # The tokens that have no receipt, and surely no batch job.
         self.last_jobs_of_factories: list[tuple[int, int]] = []
 
-    def submit(self, descriptions: Mapping[str, Description]) -> Iterator[Receipt]:
-        """Descriptions are by token."""
+    def submit(self, descriptions: Mapping[str, Description], kinds: Mapping[str, object]) -> Iterator[Receipt]:
+        """Both are by token. Jobs of different `kinds` do not share a cluster."""
         clusters: dict[tuple[object, ...], Jobs] = defaultdict(list)
         for token, description in descriptions.items():
             # A cluster's jobs inherit what its first one has and they lack, so they must have the same commands.
-            kind = (*description, *map(description.get, _SAME_IN_A_CLUSTER))
+            kind = (*description, *map(description.get, _SAME_IN_A_CLUSTER), kinds.get(token))
             clusters[kind].append((token, description))
         self._unsent = dict.fromkeys(descriptions)
         try:
@@ -95,6 +97,10 @@ class Submitter:
         for receipt in receipts:
             del self._unsent[receipt.token]
             yield receipt
+        if self._unspooled is not None:
+            # The jobs are in the queue, whatever becomes of this.
+            result, self._unspooled = self._unspooled, None
+            self._client.once("sending the inputs", lambda schedd: schedd.spool(result))
 
     def _offer(self, jobs: Jobs) -> Sequence[Receipt] | None:
         """None asks for the jobs to be sent in halves, to find how many fit or which is at fault."""
@@ -103,6 +109,8 @@ class Submitter:
             return [Deferred(token, _IS_FULL) for token in tokens]
         try:
             result = self._client.once("submitting", lambda schedd: self._call(schedd, [job for _, job in jobs]))
+        except NotImplementedError as error:  # The built-in schedd lacks some of what a submit file can ask for.
+            return [Refused(tokens[0], str(error))] if len(tokens) == 1 else None
         except SchedulerError as error:
             message = str(error)
             if any(refusal.search(message) for refusal in (_FULL, _TOO_MANY, _BAD_JOB, _BY_POLICY)):
@@ -111,6 +119,8 @@ class Submitter:
                 for token in tokens:
                     del self._unsent[token]
             raise
+        if self._spool:
+            self._unspooled = result
         cluster = result.cluster()
         first_proc = max(result.first_proc(), 0)
         if self._is_factory(len(jobs)):
@@ -139,7 +149,7 @@ class Submitter:
         commands = dict(jobs[0])
         varying = [key for key in commands if len(set(map(itemgetter(key), jobs))) > 1]
         if not varying:
-            return schedd.submit(older_htcondor.description(commands))
+            return schedd.submit(older_htcondor.description(commands), spool=self._spool)
         columns = [(_column_name(index), key) for index, key in enumerate(varying)]
         commands |= {key: f"$({column})" for column, key in columns}
         if "initialdir" in varying:
@@ -149,4 +159,4 @@ class Submitter:
         if self._is_factory(len(jobs)):
             commands["max_materialize"] = str(len(jobs))
         rows = ({column: job[key] for column, key in columns} for job in jobs)
-        return schedd.submit(older_htcondor.description(commands), itemdata=rows)
+        return schedd.submit(older_htcondor.description(commands), spool=self._spool, itemdata=rows)

@@ -140,7 +140,7 @@ class GridEngine(Dialect):
             arguments += ["-t", f"1-{request.count}"]
         arguments += self.options.submit_options
         # Jobs are known by their names, so no option may change that.
-        arguments += ["-N", request.name]
+        arguments += ["-N", request.full_name]
         return arguments
 
     def listing(self) -> list[Entry]:
@@ -191,7 +191,7 @@ class GridEngine(Dialect):
     def _accounted(self, batch_ids: Collection[str]) -> dict[str, Record]:
         """The records that qacct has. It is called once for all, since each call reads the whole accounting file."""
         jobs = set(map(_job_number, batch_ids))
-        pattern = jobs.pop() if len(jobs) == 1 else f"{self.prefix}*"
+        pattern = jobs.pop() if len(jobs) == 1 else f"*{self.prefix}*"
         reply = self.commands.run("qacct", "-j", pattern)
         found = replies.accounting(reply, self.prefix)
         return {batch_id: found[batch_id] for batch_id in batch_ids if batch_id in found}

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import msgspec
 
 from wmcore_lite.plugin import Status
+from wmcore_lite_plugins.batch.names import without_label
 from wmcore_lite_plugins.batch.commands import Reply
 from wmcore_lite_plugins.batch.dialect import Entry, Record, Rejection, Why
 from wmcore_lite_plugins.gridengine.usage import Usage, amount, batch_id_of
@@ -84,7 +85,7 @@ def listing(reply: Reply, prefix: str) -> list[Entry]:
     for row in root.iter("job_list"):
         fields = {child.tag: child.text or "" for child in row}
         try:
-            if fields["JB_name"].startswith(prefix):
+            if without_label(fields["JB_name"]).startswith(prefix):
                 entries.append(_entry(fields))
         except (KeyError, ValueError):
             raise reply.garbled() from None
@@ -101,7 +102,7 @@ def _entry(fields: Mapping[str, str]) -> Entry:
         reason = IN_ERROR if in_error else "Grid Engine says it is on hold"
     return Entry(
         batch_id=batch_id_of(int(fields["JB_job_number"]), task),
-        name=fields["JB_name"],
+        name=without_label(fields["JB_name"]),
         status=status,
         position=task - 1 if task else None,
         queue=fields.get("queue_name", "").partition("@")[0] or None,
@@ -188,7 +189,7 @@ def accounting(reply: Reply, prefix: str) -> dict[str, Record]:
     for block in blocks:
         fields = dict(re.findall(r"^(\w+) +(.*?) *$", block, re.MULTILINE))
         try:
-            if fields["jobname"].startswith(prefix) and fields.get("pe_taskid", "NONE") == "NONE":
+            if without_label(fields["jobname"]).startswith(prefix) and fields.get("pe_taskid", "NONE") == "NONE":
                 task = 0 if fields["taskid"] == "undefined" else int(fields["taskid"])
                 found[batch_id_of(int(fields["jobnumber"]), task)] = _usage(fields).record()
         except (KeyError, ValueError):

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from wmcore_lite_plugins.batch.names import without_label
 from wmcore_lite_plugins.batch.dialect import Record
 from wmcore_lite_plugins.batch.following import Follower, rotations_of
 from wmcore_lite_plugins.gridengine.usage import Usage, batch_id_of
@@ -84,7 +85,7 @@ def follow(file: Path, prefix: str, batch_ids: Collection[str], state: Any) -> F
     state = state or {}
     follower = Follower(file, state.get("position"))
     outcomes = msgspec.convert(state.get(_OUTCOMES_KEY, {}), dict[str, _LoggedOutcome])
-    for line in follower.lines(f":{prefix}"):
+    for line in follower.lines(prefix):
         # A comment, or a line that cannot be read, must not hide those after it.
         with contextlib.suppress(ValueError):
             _note_line(line.split(":"), prefix, outcomes)
@@ -120,7 +121,7 @@ def _note_line(fields: list[str], prefix: str, outcomes: dict[str, _LoggedOutcom
 
 def _note_acct(fields: list[str], prefix: str, logged_at: int, outcomes: dict[str, _LoggedOutcome]) -> None:
     """Note the account of a finished run."""
-    job_name = fields[6]
+    job_name = without_label(fields[6])
     if not job_name.startswith(prefix):
         return
     tail = _ACCT_TAIL.fullmatch(":".join(fields[41:]))
@@ -136,7 +137,7 @@ def _note_acct(fields: list[str], prefix: str, logged_at: int, outcomes: dict[st
 
 def _note_job_log(fields: list[str], prefix: str, logged_at: int, outcomes: dict[str, _LoggedOutcome]) -> None:
     """Note that a job was deleted, or restarted."""
-    job_name = fields[13]
+    job_name = without_label(fields[13])
     if not job_name.startswith(prefix):
         return
     event = fields[3]

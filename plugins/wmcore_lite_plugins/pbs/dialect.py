@@ -105,7 +105,7 @@ class Pbs(Dialect):
             arguments += ["-r", "n"]
         arguments += self.options.submit_options
         # Jobs are known by their names, so no option may change that.
-        arguments += ["-N", request.name]
+        arguments += ["-N", request.full_name]
         reply = self.commands.run("qsub", *arguments, stdin=self._script(request))
         return replies.submitted(reply, request.count)
 
@@ -151,8 +151,8 @@ class Pbs(Dialect):
         self._blank_subjobs = found.blank
         return found.entries
 
-    def named(self, name: str) -> list[Entry]:
-        return self._with_subjobs(self._select("-N", name)).entries
+    def named(self, full_name: str) -> list[Entry]:
+        return self._with_subjobs(self._select("-N", full_name)).entries
 
     def records(self, batch_ids: Collection[str], state: Any) -> Records:
         found = self._status(batch_ids, "-x")

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from wmcore_lite.plugin import Limit, Status
+from wmcore_lite_plugins.batch.names import without_label
 from wmcore_lite_plugins.batch.commands import Reply
 from wmcore_lite_plugins.batch.dialect import Entry, Record, Rejection, Why
 
@@ -232,7 +233,7 @@ def jobs(reply: Reply, prefix: str, routing_queues: Collection[str] = ()) -> Job
     for batch_id, text in _decoded(reply, reply.stdout, _Answer).Jobs.items():
         found.accounted_for.add(number_of(batch_id))
         # The name is read alone first, so that an oddity in another person's job stops nothing.
-        name = str(_decoded(reply, text, _Named).Job_Name)
+        name = without_label(str(_decoded(reply, text, _Named).Job_Name))
         if not name.startswith(prefix):
             continue
         parts = _ID.fullmatch(batch_id)
@@ -286,7 +287,7 @@ def _entry(batch_id: str, position: int | None, job: _Job, routing_queues: Colle
     held_by_user_or_operator = not set(str(job.Hold_Types)).isdisjoint("uo")
     return Entry(
         batch_id=batch_id,
-        name=job.Job_Name,
+        name=without_label(job.Job_Name),
         position=position,
         status=status,
         queue=queue,

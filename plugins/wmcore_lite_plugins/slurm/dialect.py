@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from wmcore_lite.batches import batches
 from wmcore_lite.errors import ConfigError, SchedulerError
 from wmcore_lite.parameters.resources import Resources, divide_rounding_up
+from wmcore_lite_plugins.batch.names import without_label
 from wmcore_lite_plugins.batch.base import BatchPlugin
 from wmcore_lite_plugins.batch.commands import IDS_PER_COMMAND, Commands, Reply
 from wmcore_lite_plugins.batch.dialect import (
@@ -145,7 +146,7 @@ class Slurm(Dialect):
             *self._size_options(request),
             *self.options.submit_options,
             # Jobs are known by their names, so no option may change that.
-            f"--job-name={request.name}",
+            f"--job-name={request.full_name}",
             stdin=request.script,
             variables=self.commands.environment(bare=not self.options.export_environment),
             give_up_at=replies.SLEEPS_AND_RETRIES,
@@ -180,8 +181,8 @@ class Slurm(Dialect):
         reply = self._run("squeue", "--me", "--all", "--array", "--states=all", *filters, f"--Format={replies.COLUMNS}")
         return replies.listing(reply.checked(), self.prefix)
 
-    def named(self, name: str) -> list[Entry]:
-        return [entry for entry in self.listing(f"--name={name}") if entry.name == name]
+    def named(self, full_name: str) -> list[Entry]:
+        return [entry for entry in self.listing(f"--name={full_name}") if entry.name == without_label(full_name)]
 
     def renamed(self, batch_ids: Collection[str]) -> Collection[str]:
         queued = self._run("squeue", "--me", "--all", "--array", "--noheader", "--format=%i").checked()
@@ -209,7 +210,7 @@ class Slurm(Dialect):
     def _from_log(self, log: Path, batch_ids: Collection[str], state: dict[str, Any]) -> Records:
         follower = Follower(log, state.get("position"))
         ended = msgspec.convert(state.get("ended", {}), dict[str, Record])
-        ended.update(filter(None, map(replies.completion, follower.lines(f" Name={self.prefix}"))))
+        ended.update(filter(None, map(replies.completion, follower.lines(self.prefix))))
         found = {batch_id: ended.pop(batch_id) for batch_id in batch_ids if batch_id in ended}
         kept = dict(list(ended.items())[-MOST_RECORDS_KEPT:])
         return Records(found, {"position": follower.position, "ended": kept})

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from wmcore_lite.plugin import Limit, Status
+from wmcore_lite_plugins.batch.names import without_label
 from wmcore_lite_plugins.batch.commands import Reply, whole_number
 from wmcore_lite_plugins.batch.dialect import Entry, Record, Rejection, Why
 
@@ -137,12 +138,13 @@ def listing(reply: Reply, prefix: str) -> list[Entry]:
         raise reply.garbled()
     entries = []
     for line in lines:
-        if f"|{prefix}" not in line:
+        if f"|{prefix}" not in line and f".{prefix}" not in line:
             continue
         row = _ROW.fullmatch(line)
         if not row:
             raise reply.garbled()
-        job, task, *facts, name, reason = row.groups()
+        job, task, *facts, full_name, reason = row.groups()
+        name = without_label(full_name)
         if name.startswith(prefix):
             entries.append(_entry(job, task, _Facts(*facts), name, reason.strip()))
     return entries
@@ -221,7 +223,7 @@ def accounting(reply: Reply, prefix: str) -> dict[str, Record]:
         batch_id, state, *others, name = fields
         state = state.partition(" ")[0]  # That of a cancelled job reads "CANCELLED by 1000".
         record = _record(_Facts(state, *others))
-        if record and name.startswith(prefix):
+        if record and without_label(name).startswith(prefix):
             found |= dict.fromkeys(_each_task(batch_id), record)
     return found
 

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from wmcore_lite.agent.backend import Backend
+from wmcore_lite.jobs.states import State
 from wmcore_lite.plugin import Observation, Status
 from wmcore_lite.policy.outcomes import Outcome, OutcomeKind, outcome_in_hold, outcome_of
-from wmcore_lite.policy.retries import Size, next_state_of
+from wmcore_lite.policy.retries import NextState, Size, next_state_of
 from wmcore_lite.store.live import LiveAttempt
 
 log = logging.getLogger(__name__)
@@ -103,15 +104,28 @@ def _close(backend: Backend, ended: Sequence[Ended], now: float) -> None:
     estimates = store.jobs.estimates(live.job_id for live, _, _ in ended)
     closed = []
     new_profiles = {}
+    posts = []
     for live, seen, outcome in ended:
+        if profiles[live.profile].has_post and _is_for_post(backend, seen, outcome):
+            closed.append((live, seen, NextState(State.RUNNING, f"{outcome.reason}. Its post command runs")))
+            posts.append((live.job_id, live.id, outcome))
+            continue
         size = Size(live.resources, estimates[live.job_id])
         next_state = next_state_of(outcome, profiles[live.profile], size, failures[live.job_id], backend.config)
         closed.append((live, seen, next_state))
         if next_state.profile:
             new_profiles[live.job_id] = next_state.profile
     store.attempts.close(closed, now)
+    if posts:
+        store.scripts.queue_posts(posts)
     if new_profiles:
         store.jobs.reprofile(new_profiles)
+
+
+def _is_for_post(backend: Backend, seen: Observation, outcome: Outcome) -> bool:
+    """Whether the attempt has had its run. One that was evicted, killed or lost leaves nothing to judge."""
+    by_itself = outcome.kind in (OutcomeKind.SUCCEED, OutcomeKind.RETRY) and seen.status is not Status.ABSENT
+    return by_itself and backend.plugin.runs_payloads
 
 
 def close_absent(backend: Backend, outcomes: dict[str, Outcome]) -> None:

@@ -1,10 +1,12 @@
 """Hands out the sites' free slots."""
 
 import functools
+from collections.abc import Iterator
 
 from wmcore_lite.jobs.states import ACTIVE_STATES, State
 from wmcore_lite.parameters.settings import Sites
-from wmcore_lite.policy.profile import Profile
+from wmcore_lite.policy.active_limits import ActiveLimits
+from wmcore_lite.policy.profile import Profile, Task
 from wmcore_lite.policy.slots import Occupants, Room
 from wmcore_lite.policy.steering import Steering
 from wmcore_lite.store import Store
@@ -18,11 +20,22 @@ def room_now(store: Store, steering: Steering) -> Room:
     return Room(steering, occupants)
 
 
+def active_limits(store: Store, steering: Steering) -> ActiveLimits:
+    return ActiveLimits(steering.controls.edits.values(), _in_schedulers(store))
+
+
+def _in_schedulers(store: Store) -> Iterator[tuple[Task, int]]:
+    for tally in store.reports.job_counts(ACTIVE_STATES):
+        if tally.backend:
+            yield tally.task, tally.jobs
+
+
 class Placer:
     """A running count of free slots, which finds each job the site that it counts against."""
 
     def __init__(self, store: Store, steering: Steering) -> None:
         self.room = room_now(store, steering)
+        self.limits = active_limits(store, steering)
         known = {*store.jobs.named_sites(), *store.reports.counted_sites()}
         self.sites_of = functools.lru_cache(4096)(lambda sites: steering.sites_to_count_against(sites, known))
         self._every_site = known | steering.named_sites()
@@ -35,6 +48,8 @@ class Placer:
         return self._not_full[task_type]
 
     def has_room(self, profile: Profile, sites: Sites, priority: int) -> bool:
+        if self.limits.reached(profile.task):
+            return False
         counted = self.sites_of(sites)
         if counted is None or profile.by_caller:
             return not sites.nowhere
@@ -42,6 +57,16 @@ class Placer:
 
     def place(self, job: int, profile: Profile, sites: Sites, priority: int) -> str | None:
         """Take a slot and return its site: None if its sites are full, and an empty name if it counts against none."""
+        if not self.limits:
+            return self._take_slot(job, profile, sites, priority)
+        if self.limits.reached(profile.task):
+            return None
+        site = self._take_slot(job, profile, sites, priority)
+        if site is not None:
+            self.limits.count(profile.task)
+        return site
+
+    def _take_slot(self, job: int, profile: Profile, sites: Sites, priority: int) -> str | None:
         counted = self.sites_of(sites)
         if counted is None:
             return ""

@@ -3,13 +3,13 @@
 import errno
 import functools
 import os
-import re
 import stat
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from wmcore_lite.agent.folders import AGENTS_FILES
 from wmcore_lite.agent.proxy import expiry_of
 from wmcore_lite.config.schema import Config
 from wmcore_lite.disks import is_full
@@ -19,7 +19,6 @@ from wmcore_lite.plugin import Declined, Receipt, Refused, Submission
 from wmcore_lite.wording import timestamp
 
 _PATH_FAULTS = (errno.EEXIST, errno.ENOTDIR, errno.ENOENT, errno.EACCES, errno.EPERM, errno.ENAMETOOLONG)
-_KEPT_IN_PLACE = re.compile(r"job\.\d+\.\d+\.(out|err)|attempt\.\d+")
 
 
 class _Files(NamedTuple):
@@ -30,12 +29,16 @@ class _Files(NamedTuple):
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
     proxy: str | None
+    stdin: str | None
+    image: str | None
 
 
 def _files_of(submission: Submission) -> _Files:
     payload = submission.payload
     transfers = submission.job.transfer_executable
-    return _Files(payload.executable, transfers, payload.input_files, payload.output_files, payload.proxy)
+    stdin = payload.stdin and os.path.join(payload.folder or ".", payload.stdin)
+    image = submission.job.container_image
+    return _Files(payload.executable, transfers, payload.input_files, payload.output_files, payload.proxy, stdin, image)
 
 
 class Preparer:
@@ -67,6 +70,9 @@ class Preparer:
             has_room = self._make_folder(folder)
             if not has_room:
                 return Declined(token, f"The disk of {_mount_point(Path(folder))}, where its files go, is full")
+            if submission.job.submit_commands:
+                for other in _other_folders(payload):
+                    self._make_folder(other)
             if attempt_number > 1:
                 _clear_last_attempt(submission, Path(folder), attempt_number - 1)
         except OSError as error:
@@ -108,6 +114,12 @@ class Preparer:
         needed += [("input file", path) for path in files.inputs if "://" not in path]
         if files.proxy:
             needed.append(("proxy", files.proxy))
+        if files.stdin:
+            needed.append(("standard input", files.stdin))
+        # Only workers need mount CVMFS.
+        image_is_here = files.image and "://" not in files.image and not files.image.startswith("/cvmfs/")
+        if files.image and image_is_here and not self._readable(files.image):
+            return f"Its container_image {files.image} {self._why_unreadable(files.image)}"
         for kind, path in needed:
             if not self._readable(path):
                 return f"Its {kind} {path} {self._why_unreadable(path)}"
@@ -155,6 +167,12 @@ class Preparer:
         return None
 
 
+def _other_folders(payload: Payload) -> set[str]:
+    """Those that its streams and its remapped outputs go to."""
+    paths = [path for path in (payload.stdout, payload.stderr, *payload.remaps.values()) if "://" not in path]
+    return {os.path.dirname(os.path.join(payload.folder or ".", path)) for path in paths if path != os.devnull}
+
+
 def _make_folder(name: str) -> bool:
     """Returns whether its disk has room."""
     folder = Path(name)
@@ -195,7 +213,7 @@ def _clear_last_attempt(submission: Submission, folder: Path, last_attempt: int)
     payload = submission.payload
     inputs = [Path(path) for path in (*payload.input_files, payload.executable, payload.proxy) if path]
     for path in list(folder.iterdir()):
-        if _KEPT_IN_PLACE.fullmatch(path.name) or any(each.is_relative_to(path) for each in inputs):
+        if AGENTS_FILES.fullmatch(path.name) or any(each.is_relative_to(path) for each in inputs):
             continue
         archive = folder / f"attempt.{last_attempt}"
         archive.mkdir(exist_ok=True)

@@ -7,6 +7,10 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from wmcore_lite.agent import features
+from wmcore_lite.agent.cycle.parent_outputs import ParentOutputs
+from wmcore_lite.agent.cycle.placing import active_limits
+from wmcore_lite.policy.steering import Steering
 from wmcore_lite.agent.backend import Backend
 from wmcore_lite.agent.cycle import copies, outcomes
 from wmcore_lite.agent.cycle.planning import Pick
@@ -48,9 +52,9 @@ def headroom(backend: Backend) -> int | None:
     return None if room is None else max(0, room)
 
 
-def send(backend: Backend, picks: Sequence[Pick]) -> Sent:
+def send(backend: Backend, steering: Steering, picks: Sequence[Pick]) -> Sent:
     """Submit one batch, and store what became of each job."""
-    opened = _open_attempts(backend, picks)
+    opened = _open_attempts(backend, steering, picks)
     preparer = Preparer(backend.config)
     submissions, receipts = _prepare(backend, opened, {pick.job: pick for pick in picks}, preparer)
     error = None
@@ -72,16 +76,32 @@ def send(backend: Backend, picks: Sequence[Pick]) -> Sent:
     return sent
 
 
-def _open_attempts(backend: Backend, picks: Sequence[Pick]) -> list[Opened]:
+def _open_attempts(backend: Backend, steering: Steering, picks: Sequence[Pick]) -> list[Opened]:
     """Commit an attempt for each pick."""
     store = backend.store
     now = backend.clock.now()
     with store.transaction():
         copies.hold_back_their_jobs(backend)
         note_submitter(store)
+        picks = _within_limits(backend, steering, picks)
         placement_ids = store.placements.ids(pick.placement for pick in picks)
         claims = [_claim(pick, placement_ids[pick.placement]) for pick in picks]
         return store.attempts.open(backend.name, claims, now)
+
+
+def _within_limits(backend: Backend, steering: Steering, picks: Sequence[Pick]) -> Sequence[Pick]:
+    """Another backend may have sent jobs of the same task since these were planned."""
+    limits = active_limits(backend.store, steering)
+    if not limits:
+        return picks
+    profiles = backend.store.profiles.get(pick.profile for pick in picks)
+    within = []
+    for pick in picks:
+        task = profiles[pick.profile].task
+        if not limits.reached(task):
+            limits.count(task)
+            within.append(pick)
+    return within
 
 
 def _claim(pick: Pick, placement_id: int) -> Claim:
@@ -96,6 +116,7 @@ def _prepare(
     specs = backend.store.jobs.specs(attempt.job for attempt in opened)
     submissions: list[Submission] = []
     receipts: list[Receipt] = []
+    parent_outputs = ParentOutputs(backend)
     for attempt in opened:
         pick = picks[attempt.job]
         if attempt.job not in specs or pick.profile in backend.store.profiles.damaged:
@@ -105,6 +126,16 @@ def _prepare(
         if job.adopted:
             receipts.append(Refused(attempt.token, ADOPTED))
             continue
+        lacking = features.needs_any(job) and features.lacking(job, backend.plugin)
+        if lacking:
+            receipts.append(Refused(attempt.token, f"Its {lacking} {features.lack_in_words(lacking, backend.name)}"))
+            continue
+        if job.parent_outputs and backend.plugin.runs_payloads:
+            try:
+                job = replace(job, input_files=(*job.input_files, *parent_outputs.of(job)))
+            except ValueError as error:
+                receipts.append(Refused(attempt.token, str(error)))
+                continue
         payload = payload_of(job, backend.config.submit, _folder(backend, job), attempt.number)
         submission = _submission(attempt.token, pick, job, payload)
         receipt = None

@@ -60,6 +60,7 @@ class SubmitRound:
     def run(self) -> None:
         store = self.backend.store
         store.jobs.end_cool_offs(self.backend.clock.now())
+        store.gates.move(self.backend.clock.now())
         copies.hold_back_their_jobs(self.backend)
         # The second `_try_refused` is for jobs that were just set aside. One whose submit ends the process is last.
         steps = (self._try_refused, self._send_planned, self._try_refused, self._try_crashed)
@@ -200,7 +201,7 @@ class SubmitRound:
 
     def _send(self, picks: Sequence[Pick]) -> Sent:
         """Send one batch. It raises `_Stop` or `_NextStep` if no other should follow."""
-        sent = sending.send(self.backend, picks)
+        sent = sending.send(self.backend, self.agent.steering(), picks)
         self.submitted += len(sent.accepted)
         if self._room is not None:
             self._room -= len(sent.accepted) + len(sent.in_doubt)

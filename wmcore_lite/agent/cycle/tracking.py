@@ -99,6 +99,7 @@ def track(backend: Backend, *, may_compare_all: bool = True) -> str | None:
     compared_at = now if full and not result.problem else None
     # After the observations: a crash between the two only makes the plugin tell them again.
     store.backends.save_cursor(backend.name, result.cursor, compared_at)
+    backend.plugin.finish_tracking()
     _give_up_on_lost(backend, {seen.token for seen in result.observations if seen.status is Status.ABSENT})
     return result.problem
 

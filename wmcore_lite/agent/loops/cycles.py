@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from wmcore_lite.agent.core import Agent
 from wmcore_lite.agent.cycle import site_health, stranded
 from wmcore_lite.agent.cycle.turn import CycleReport, Submitting, ToSubmit, take_turn
+from wmcore_lite.agent.scripts import results, runner
 from wmcore_lite.clock import never
 from wmcore_lite.errors import NotOwnerError, StoreError, WmliteError
 
@@ -28,11 +29,22 @@ def run_cycle(
     agent.begin_writing()
     agent.note_site_changes()
     site_health.drain_failing_sites(agent)
+    _advance_waiting(agent, submitting)
     report = _combined(agent, _turns(agent, submitting, stopping, patience))
+    _advance_waiting(agent, submitting)
     stranded.fail_stranded(agent)
     if submitting is Submitting.ALL:
         note_cycle(agent, started)
     return report
+
+
+def _advance_waiting(agent: Agent, submitting: ToSubmit) -> None:
+    """Act on the commands that have ended, open the gates that are due, and have the next commands run."""
+    results.act_on_results(agent)
+    agent.store.gates.move(agent.clock.now())
+    results.queue_due(agent)
+    if submitting is Submitting.ALL:  # An operator's shell is no place for them.
+        runner.start_if_needed(agent)
 
 
 def note_cycle(agent: Agent, started: float) -> None:

@@ -2,7 +2,6 @@
 
 import contextlib
 import logging
-import secrets
 import time
 from collections.abc import Callable, Iterator
 
@@ -75,13 +74,8 @@ def poll_until_stopped(agent: Agent, read_config: Callable[[], Config], stopping
     log.info("stopped; jobs in a scheduler go on")
 
 
-def wake_poller(agent: Agent) -> None:
-    """Ask a running poller for a cycle now."""
-    agent.store.remember(wake_up_call=secrets.token_hex(4))
-
-
 class _Alarm:
-    """The poller's end of `wake_poller`."""
+    """The poller's end of `Store.wake_poller`."""
 
     def __init__(self, agent: Agent) -> None:
         self._store = agent.store

@@ -12,7 +12,7 @@ from wmcore_lite.agent.core import Agent
 from wmcore_lite.agent.cycle.turn import CycleReport
 from wmcore_lite.agent.loops.cycles import run_cycle
 from wmcore_lite.agent.loops.polling import only_poller
-from wmcore_lite.agent.loops.stuck import stuck_jobs
+from wmcore_lite.agent.loops.stuck import behind_failed_parents, stuck_jobs
 from wmcore_lite.clock import Deadline, pause
 from wmcore_lite.errors import BusyError, SchedulerError, UsageError, WmliteError
 from wmcore_lite.jobs.states import ACTIVE_STATES, State
@@ -140,10 +140,14 @@ class _StallWatch:
 
     def stuck_jobs(self, counts: Mapping[State, int], report: CycleReport | None) -> dict[str, list[int]]:
         """The ids of the stuck jobs by reason. Empty unless a check is due."""
-        self._note_changes(counts)
+        has_changed = self._note_changes(counts)
+        active = sum(counts[state] for state in ACTIVE_STATES)
+        if has_changed and self._run.gives_up and counts[State.WAITING] == active:
+            stuck = behind_failed_parents(self._run.agent, self._run.only)
+            if sum(map(len, stuck.values())) == active:
+                return stuck
         if self.quiet_seconds() < self._next_check or not self._had_a_good_cycle(report):
             return {}
-        active = sum(counts[state] for state in ACTIVE_STATES)
         if counts[State.RUNNING] and self._checked_lately(active):
             return {}
         self._checked_at_real_time = time.monotonic()
@@ -159,16 +163,18 @@ class _StallWatch:
     def _checked_lately(self, active: int) -> bool:
         return time.monotonic() - self._checked_at_real_time < active // JOBS_FOR_A_SECOND_BETWEEN_STALL_CHECKS
 
-    def _note_changes(self, counts: Mapping[State, int]) -> None:
-        # Beside other work, only a change among the awaited jobs counts.
+    def _note_changes(self, counts: Mapping[State, int]) -> bool:
+        """Returns whether there was one. Beside other work, only a change among the awaited jobs counts."""
         seen: object = counts
         if self._run.only is None:
             seen = self._run.agent.store.reports.last_event()
-        if seen != self._last_seen:
-            self._last_seen = seen
-            self._changed_at = self._clock.now()
-            self._changed_at_real_time = time.time()
-            self._next_check = FIRST_STALL_CHECK_SECONDS
+        if seen == self._last_seen:
+            return False
+        self._last_seen = seen
+        self._changed_at = self._clock.now()
+        self._changed_at_real_time = time.time()
+        self._next_check = FIRST_STALL_CHECK_SECONDS
+        return True
 
     def _had_a_good_cycle(self, report: CycleReport | None) -> bool:
         """Whether a cycle has had its chance to move the jobs."""

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from wmcore_lite.agent.backend import Backend
+from wmcore_lite.agent.blocked import BlockedJobs
 from wmcore_lite.agent.core import Agent
 from wmcore_lite.errors import SchedulerError
 from wmcore_lite.jobs.states import State
@@ -29,16 +30,29 @@ def stuck_jobs(agent: Agent, only: Collection[int] | None) -> dict[str, list[int
     counts = agent.store.reports.counts()
     submitted = counts[State.PENDING] + counts[State.RUNNING]
     # A limit stays full if all that fills it is stuck.
-    others_move = submitted > len(in_schedulers) or agent.store.jobs.any_cooling()
+    others_move = submitted > len(in_schedulers) or agent.store.jobs.any_cooling() or agent.store.scripts.any()
     found = [
         *in_schedulers,
         *agent.store.jobs.after_site_faults(SITE_FAULTS_BEFORE_GIVING_UP),
         *_waiting(agent, others_move, beside_other_work=only is not None),
     ]
-    wanted = set(only or ())
+    return _by_reason(agent, dict(found), only)
+
+
+def behind_failed_parents(agent: Agent, only: Collection[int] | None) -> dict[str, list[int]]:
+    """Those of the stuck jobs that are sure to be so, with no need to wait and see."""
+    return _by_reason(agent, {}, only)
+
+
+def _by_reason(agent: Agent, reasons: Mapping[int, str], only: Collection[int] | None) -> dict[str, list[int]]:
+    """These stuck jobs, and those that wait for them or for a job that has failed."""
+    blocked = BlockedJobs(agent.store, reasons)
+    wanted = {*reasons, *blocked.culprits}
+    if only is not None:
+        wanted.intersection_update(only)
     by_reason = defaultdict(list)
-    for job_id, reason in found:
-        if only is None or job_id in wanted:
+    for job_id, reason in {**reasons, **blocked.causes(wanted)}.items():
+        if job_id in wanted:
             by_reason[reason].append(job_id)
     return dict(by_reason)
 
@@ -49,7 +63,7 @@ def _in_scheduler(backend: Backend) -> Iterator[Stuck]:
     pending = [live for live in attempts if live.status is Status.PENDING and live.absent_since is None]
     obstacles = _obstacles(backend, pending)
     for live in attempts:
-        if live.status is Status.HELD and (live.by_person or timeouts.held(live.site) == math.inf):
+        if live.status is Status.HELD and (live.by_person or live.lasting or timeouts.held(live.site) == math.inf):
             yield live.job_id, live.reason or "It is held"
         elif live.token in obstacles and obstacles[live.token].lasting:
             yield live.job_id, obstacles[live.token].reason

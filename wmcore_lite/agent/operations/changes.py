@@ -10,7 +10,6 @@ from wmcore_lite.agent.config_in_force import poller_runs
 from wmcore_lite.agent.core import Agent
 from wmcore_lite.agent.cycle.turn import CycleReport, Submitting
 from wmcore_lite.agent.loops.cycles import run_cycle
-from wmcore_lite.agent.loops.polling import wake_poller
 from wmcore_lite.config.schema import SiteState
 from wmcore_lite.jobs import codes
 from wmcore_lite.parameters.resources import Estimates
@@ -135,7 +134,7 @@ def _applied_by_poller(agent: Agent) -> bool:
     if not poller_runs(agent.config.state):
         return False
     version = agent.store.controls.version()
-    wake_poller(agent)
+    agent.store.wake_poller()
     deadline = time.monotonic() + SECONDS_FOR_THE_POLLER
     while time.monotonic() < deadline:
         if all((record.applied_version or 0) >= version for record in agent.store.backends.all().values()):

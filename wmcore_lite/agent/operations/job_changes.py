@@ -72,24 +72,33 @@ def resubmit_workflow(agent: Agent, change: Change, workflow: str, overrides: Ov
     return resubmit_jobs(agent, change, agent.store.reports.job_ids(workflow=workflow), overrides)
 
 
-def resubmit_jobs(agent: Agent, change: Change, ids: Sequence[int], overrides: Overrides) -> list[int]:
-    """Resubmit those of these jobs that have failed, are killed or being killed, or cool off. Returns their ids."""
+def resubmit_jobs(
+    agent: Agent, change: Change, ids: Sequence[int], overrides: Overrides, *, again: bool = False
+) -> list[int]:
+    """Resubmit those of these jobs that have failed, are killed or being killed, or cool off. Returns their ids.
+
+    With `again`, also those that have succeeded.
+    """
     taken = []
     for batch in agent.store.in_turns(ids):
-        taken += _resubmit_batch(agent, change, batch, overrides)
+        taken += _resubmit_batch(agent, change, batch, overrides, again)
     return taken
 
 
-def _resubmit_batch(agent: Agent, change: Change, ids: Sequence[int], overrides: Overrides) -> list[int]:
+def _resubmit_batch(agent: Agent, change: Change, ids: Sequence[int], overrides: Overrides, again: bool) -> list[int]:
     store = agent.store
     reason = f"Resubmitted by {change.stamp.by}"
     ended = store.reports.job_ids(ids=ids, states=[State.FAILED, State.KILLED])
+    succeeded = store.reports.job_ids(ids=ids if again else (), states=[State.SUCCEEDED])
     being_killed = sorted(set(store.removals.being_killed()).intersection(ids))
-    taken = [*ended, *being_killed, *store.jobs.skip_cool_offs(ids)]
+    waiting = {*store.jobs.skip_cool_offs(ids), *store.jobs.just_replaced(ids)}.difference(being_killed)
+    taken = [*ended, *succeeded, *being_killed, *sorted(waiting)]
     if overrides != Overrides():
         _override_jobs(agent, taken, overrides)
     store.refusals.forget(ended)
     store.jobs.resubmit(ended, reason, change.stamp.at)
+    store.jobs.run_again(succeeded, reason, change.stamp.at)
+    store.gates.move(change.stamp.at)
     # If the kill has landed, the job then waits again. If not, the next cycle takes the order back.
     store.removals.replace_kill(being_killed, Outcome(OutcomeKind.REQUEUE, reason))
     change.jobs += len(taken)

@@ -12,7 +12,7 @@ from wmcore_lite.agent.core import Agent
 from wmcore_lite.agent.folders import own_folder
 from wmcore_lite.batches import batches
 from wmcore_lite.errors import DiskError, WmliteError
-from wmcore_lite.jobs.states import ENDED_STATES
+from wmcore_lite.jobs.states import ENDED_STATES, State
 from wmcore_lite.store import Store
 from wmcore_lite.store.database import LOCK_PAUSE_SECONDS
 
@@ -27,6 +27,7 @@ def purge(agent: Agent, older_than: float, workflow: str | None, *, files: bool,
     store = agent.store
     cutoff = agent.clock.now() - older_than
     ended = store.reports.job_ids(workflow=workflow, states=ENDED_STATES)
+    ended = _without_needed_parents(store, ended, cutoff)
     if dry_run:
         return len(store.upkeep.ended_before(cutoff, ended))
     count = 0
@@ -46,11 +47,22 @@ def purge(agent: Agent, older_than: float, workflow: str | None, *, files: bool,
             _delete_folders(agent, old)
     if count:
         store.upkeep.drop_unused_values()
+        store.gates.drop_unused()
     # Also when no job was purged, to finish what an earlier purge could not.
     if not agent.other_owner():
         for name in agent.config.backends:
             _trim_backend(agent, name)
     return count
+
+
+def _without_needed_parents(store: Store, ended: list[int], cutoff: float) -> list[int]:
+    """A job that stays and may yet run needs its parents: their outputs, or the chance to resubmit them."""
+    dependencies = store.gates.dependencies()
+    if not dependencies.gate_of:
+        return ended
+    staying = dependencies.gate_of.keys() - store.upkeep.ended_before(cutoff, ended)
+    needed = dependencies.needed_by(staying, store.gates.jobs_of(dependencies.awaited_tasks(), tuple(State)))
+    return [job for job in ended if job not in needed]
 
 
 def _forget(agent: Agent, cutoff: float, among: Sequence[int]) -> list[int]:

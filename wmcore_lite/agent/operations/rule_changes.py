@@ -6,6 +6,7 @@ from collections import Counter
 from wmcore_lite.agent.core import Agent
 from wmcore_lite.policy.controls import DOCUMENT
 from wmcore_lite.policy.rules import ManualEdit, Overrides, Rules
+from wmcore_lite.policy.site_steering import UNEDITED
 
 
 def put_rules(agent: Agent, rules: Rules) -> None:
@@ -24,12 +25,28 @@ def jobs_by_rule(agent: Agent) -> dict[tuple[str, ...], int]:
     return counts
 
 
-def edit(agent: Agent, workflow: str | None, task: str | None, overrides: Overrides | None) -> None:
-    """Add the overrides to any earlier edit of the same jobs. None takes that edit away."""
-    key = json.dumps([workflow, task])
-    if not overrides:
-        agent.store.controls.put("edits", key, None)
-        return
-    earlier = agent.steering().controls.edits.get(key)
-    earlier_overrides = earlier.overrides if earlier else Overrides()
-    agent.store.controls.put("edits", key, ManualEdit(workflow, task, earlier_overrides.under(overrides)))
+def edit(
+    agent: Agent, workflow: str | None, task: str | None, overrides: Overrides = UNEDITED, max_active: int | None = None
+) -> None:
+    """Add to any earlier edit of the same jobs."""
+    earlier = _edit_of(agent, workflow, task)
+    if max_active is None:
+        max_active = earlier.max_active
+    edited = ManualEdit(workflow, task, earlier.overrides.under(overrides), max_active)
+    agent.store.controls.put("edits", _key(workflow, task), edited)
+
+
+def clear_edit(agent: Agent, workflow: str | None, task: str | None) -> None:
+    agent.store.controls.put("edits", _key(workflow, task), None)
+
+
+def max_active(agent: Agent, workflow: str | None, task: str | None) -> int | None:
+    return _edit_of(agent, workflow, task).max_active
+
+
+def _edit_of(agent: Agent, workflow: str | None, task: str | None) -> ManualEdit:
+    return agent.steering().controls.edits.get(_key(workflow, task), ManualEdit(workflow, task, UNEDITED))
+
+
+def _key(workflow: str | None, task: str | None) -> str:
+    return json.dumps([workflow, task])

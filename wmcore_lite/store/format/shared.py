@@ -83,6 +83,9 @@ class ProfileRecord(Record, frozen=True):
     least_memory_mb: int = 0
     least_wall_minutes: int = 0
     by_caller: bool = False
+    max_retries: int | None = None
+    never_retry: tuple[int, ...] = ()
+    has_post: bool = False
 
     @classmethod
     def of(cls, profile: Profile) -> Self:
@@ -95,6 +98,9 @@ class ProfileRecord(Record, frozen=True):
             least_memory_mb=profile.least_memory_mb,
             least_wall_minutes=profile.least_wall_minutes,
             by_caller=profile.by_caller,
+            max_retries=profile.max_retries,
+            never_retry=profile.never_retry,
+            has_post=profile.has_post,
         )
 
     def restore(self) -> Profile:
@@ -107,6 +113,9 @@ class ProfileRecord(Record, frozen=True):
             least_memory_mb=self.least_memory_mb,
             least_wall_minutes=self.least_wall_minutes,
             by_caller=self.by_caller,
+            max_retries=self.max_retries,
+            never_retry=self.never_retry,
+            has_post=self.has_post,
         )
 
 

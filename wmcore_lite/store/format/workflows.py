@@ -85,10 +85,13 @@ class ManualEditRecord(Record, frozen=True):
     workflow: str | None
     task: str | None
     overrides: OverridesRecord
+    max_active: int | None = None
 
     @classmethod
     def of(cls, edit: ManualEdit) -> Self:
-        return cls(workflow=edit.workflow, task=edit.task, overrides=OverridesRecord.of(edit.overrides))
+        overrides = OverridesRecord.of(edit.overrides)
+        return cls(workflow=edit.workflow, task=edit.task, overrides=overrides, max_active=edit.max_active)
 
     def restore(self) -> ManualEdit:
-        return ManualEdit(workflow=self.workflow, task=self.task, overrides=self.overrides.restore())
+        overrides = self.overrides.restore()
+        return ManualEdit(workflow=self.workflow, task=self.task, overrides=overrides, max_active=self.max_active)

@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from wmcore_lite.store.migrations import format1, format2, format3
+from wmcore_lite.store.migrations import format1, format2, format3, format4
 
 if TYPE_CHECKING:
     from sqlite_utils import Database
 
 # The database records each step by its function's name.
-STEPS = (format1.create_jobs_and_attempts, format2.add_refusals_and_notes, format3.separate_estimates_from_profiles)
+STEPS = (format1.create_jobs_and_attempts, format2.add_refusals_and_notes, format3.separate_estimates_from_profiles, format4.add_dependencies_and_scripts,)
 
 
 def format_version() -> int:
