@@ -18,6 +18,7 @@ PARAMETERS = {
     "job": 1,
     "ids": [1],
     "attempt": 1,
+    "gates": [1],
     "task": 1,
     "profile": 1,
     "memory_mb": 1000,
@@ -38,6 +39,10 @@ NEEDS = {
     "CLAIM": ({"ready": 1}, None),
     "CONFIRM_SUBMISSION": ({}, {}),
     "REOPEN": ({}, {"ended_at": 1}),
+    "KILL_IN_POST": ({}, {"ended_at": 1}),
+    "OPEN_GATE": ({"gate": 1}, None),
+    "CLOSE_GATE": ({"gate": 1}, None),
+    "FINISH_PRE": ({"pre": "due"}, None),
     "END_COOL_OFF": ({"not_before": 1}, None),
     "SKIP_COOL_OFF": ({"not_before": 1}, None),
     "REPAIR_TO_CLAIMED": ({"ready": 1}, {}),
@@ -50,6 +55,7 @@ def store_job(db, state, job_columns, attempt_columns):
     with db.tables(writing=True) as tables:
         for table in ("tasks", "profiles", "placements"):
             tables.table(table).insert({"id": 1, "value": "{}"})
+        tables.table("gates").insert({"id": 1, "unmet": 0, "is_open": 1})
         shared = {"id": 1, "profile": 1, "retry_count": 0}
         estimates = {"memory_mb": 1000, "wall_minutes": 60}
         tables.table("jobs").insert(shared | estimates | {"task": 1, "added_at": 0, "changed_at": 0})
@@ -66,6 +72,8 @@ def test_a_transition_is_made_from_the_states_that_it_lists_and_no_other(db, nam
     for state in State:
         with db.transaction(commit=False):
             store_job(db, state, *NEEDS.get(name, ({}, None)))
+            if name == "KILL_IN_POST":
+                db.run("INSERT INTO scripts (job, attempt) VALUES (1, 1)")
             moved = transition.apply(db, **PARAMETERS)
             result = (moved, db.value("SELECT state FROM jobs"))
         assert result == ((1, transition.to_state) if state in transition.from_states else (0, state))

@@ -46,7 +46,9 @@ def init(backend: str | None) -> None:
 @wmlite.command()
 @files_argument
 @workflow_option
-@click.option("--replace", is_flag=True, help="A job that differs from the stored one, which is not active, corrects it.")
+@click.option(
+    "--replace", is_flag=True, help="A job that differs from the stored one, which is not active, corrects it."
+)
 @backend_option
 @dry_run_option
 @json_option

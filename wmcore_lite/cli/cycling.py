@@ -22,7 +22,9 @@ from wmcore_lite.wording import clause
 @all_rows_option
 @backend_option
 @dry_run_option
-def run(files: tuple[str, ...], only: bool, workflow: str | None, all_rows: bool, backend: str | None, dry_run: bool) -> None:
+def run(
+    files: tuple[str, ...], only: bool, workflow: str | None, all_rows: bool, backend: str | None, dry_run: bool
+) -> None:
     """Add jobs, then work until every job has ended or waits on an operator."""
     if only and not files:
         raise click.UsageError("--only needs a FILE")

@@ -71,7 +71,9 @@ def edit(undo: bool, new: bool, as_json: bool, **given: Any) -> None:
     settings = {key: given.pop(key) for key in ("sites", "memory", "cores", "wall_time", "max_active")}
     sets_something = any(value is not None for value in settings.values())
     if undo == sets_something:
-        raise click.UsageError("give either --clear, or some of --sites, --memory, --cores, --wall-time and --max-active")
+        raise click.UsageError(
+            "give either --clear, or some of --sites, --memory, --cores, --wall-time and --max-active"
+        )
     if undo:
         show_change(open_client().clear_edit(**given), as_json)
     else:

@@ -59,7 +59,9 @@ class AddingMethods(ClientBase):
         )
 
     @checked
-    def render(self, jobs: "GivenJobs", *, workflow: str | None = None, on_refusal: OnRefusal | None = None) -> Iterator[Mapping[str, str]]:
+    def render(
+        self, jobs: "GivenJobs", *, workflow: str | None = None, on_refusal: OnRefusal | None = None
+    ) -> Iterator[Mapping[str, str]]:
         """Each job's HTCondor submit description. It goes by the config alone, and stores nothing.
 
         A bad job is left out, and is logged unless `on_refusal` is given.

@@ -112,7 +112,13 @@ class JobMethods(ChangingClient):
         memory = arguments.megabytes("memory", memory)
         wall_time = arguments.wall_seconds("wall_time", wall_time)
         options = flags(
-            workflow=workflow, cores=cores, memory=memory, wall_time=wall_time, priority=priority, sites=sites, again=again
+            workflow=workflow,
+            cores=cores,
+            memory=memory,
+            wall_time=wall_time,
+            priority=priority,
+            sites=sites,
+            again=again,
         )
         request = self._request("resubmit", *(chosen or ()), *options, reason=reason, dry_run=dry_run)
         agent = request.agent

@@ -108,7 +108,11 @@ class JobParser:
     """A reader of job dicts, which gathers one warning for each unknown key."""
 
     def __init__(
-        self, known_sites: Iterable[str] = (), is_stored: Callable[[Job], bool] | None = None, *, by_caller: bool = False
+        self,
+        known_sites: Iterable[str] = (),
+        is_stored: Callable[[Job], bool] | None = None,
+        *,
+        by_caller: bool = False,
     ) -> None:
         """`is_stored` tells whether a job is in the store. Such a job is not refused for its WMCore keys.
 
@@ -258,7 +262,9 @@ def _check(fields: Mapping[str, Any]) -> None:
         raise InvalidJobError("parent_outputs", "needs `after`, which names the parents")
     for name in fields.get("output_files", ()):
         if "/" in name and "*" in name.rstrip("/").rpartition("/")[0]:
-            raise InvalidJobError("output_files", f"{name!r} has a pattern for a folder, which only its last part may be")
+            raise InvalidJobError(
+                "output_files", f"{name!r} has a pattern for a folder, which only its last part may be"
+            )
     for key in ("output_files", "parent_outputs"):
         for name in fields.get(key, ()):
             if name.startswith("/") or ".." in name.split("/"):

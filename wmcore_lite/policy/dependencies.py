@@ -45,8 +45,10 @@ class Dependencies:
         """For each of the blocked jobs that waits for one of the culprits, at any remove, the nearest culprit."""
         gates_after: dict[int | TaskName | None, list[int]] = defaultdict(list)
         for gate, parents in self.parents.items():
-            for parent in (*parents.jobs, *parents.tasks):
-                gates_after[parent].append(gate)
+            for job in parents.jobs:
+                gates_after[job].append(gate)
+            for name in parents.tasks:
+                gates_after[name].append(gate)
         behind = defaultdict(list)
         for job in blocked:
             behind[self.gate_of.get(job)].append(job)

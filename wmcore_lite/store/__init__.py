@@ -18,17 +18,17 @@ from wmcore_lite.store.foreign import ForeignAttempts
 from wmcore_lite.store.format.meta import BOOT_TIME
 from wmcore_lite.store.format.shared import PLACEMENT, PROFILE, TASK
 from wmcore_lite.store.gates import Gates
-from wmcore_lite.store.names import Names
-from wmcore_lite.store.scripts import Scripts
 from wmcore_lite.store.groups import Groups
 from wmcore_lite.store.jobs import Jobs
 from wmcore_lite.store.kills import Kills
 from wmcore_lite.store.line import Line
 from wmcore_lite.store.live import LiveAttemptFinder
+from wmcore_lite.store.names import Names
 from wmcore_lite.store.notes import PluginNotes
 from wmcore_lite.store.refusals import Refusals
 from wmcore_lite.store.removals import Removals
 from wmcore_lite.store.reports import Reports
+from wmcore_lite.store.scripts import Scripts
 from wmcore_lite.store.shared import SharedValues
 from wmcore_lite.store.tokens import Tokens
 from wmcore_lite.store.tries import Tries

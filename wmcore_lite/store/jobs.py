@@ -56,14 +56,7 @@ class Jobs:
         for row, (job, _) in zip(rows, jobs, strict=True):
             row["gate"] = gates.get(job.id)
             row["has_pre"] = bool(job.pre)
-        self._db.run_many(
-            """INSERT INTO jobs (
-                   id, task, profile, memory_mb, wall_minutes, retry_count, added_at, changed_at, gate, ready, pre)
-               VALUES (
-                   :job, :task, :profile, :memory_mb, :wall_minutes, :retry_count, :now, :now, :gate,
-                   :gate IS NULL AND NOT :has_pre, iif(:has_pre, iif(:gate IS NULL, 'due', 'owed'), NULL))""",
-            rows,
-        )
+        self._db.run_many(transitions.ADD, rows)
 
     def replace(self, jobs: Sequence[tuple[Job, Profile]], now: float, gates: Mapping[int, int]) -> None:
         """Store these in the place of the jobs with their ids. Those that had not succeeded wait afresh."""

@@ -93,7 +93,8 @@ class Scripts:
                     jobs.retry_count - retries_forgiven AS retries_spent, jobs.attempts AS attempts,
                     scripts.attempt AS attempt, scripts.outcome AS stored_outcome, batch_id, attempts.site AS site,
                     resources, scripts.exit_code AS exit_code, detail
-                FROM scripts CROSS JOIN jobs ON jobs.id = scripts.job LEFT JOIN attempts ON attempts.id = scripts.attempt
+                FROM scripts CROSS JOIN jobs ON jobs.id = scripts.job
+                    LEFT JOIN attempts ON attempts.id = scripts.attempt
                 WHERE {condition} ORDER BY scripts.id LIMIT :most""",
             most=most,
             **parameters,
@@ -117,8 +118,11 @@ class Scripts:
             )
             ON_CLOSING[state].apply_to_each(self._db, rows)
             if state is not State.WAITING:
-                sql = "UPDATE jobs SET backend = attempts.backend FROM attempts WHERE attempts.id = :attempt AND jobs.id = job"
-                self._db.run_many(sql, rows)
+                self._db.run_many(
+                    """UPDATE jobs SET backend = attempts.backend FROM attempts
+                       WHERE attempts.id = :attempt AND jobs.id = job""",
+                    rows,
+                )
         self._forget([script for script, _ in ended])
 
     def _forget(self, scripts: Sequence[Script]) -> None:

@@ -74,6 +74,13 @@ _IN_LINE = f"{_lines_up()}, not_before = NULL"
 _AFRESH = f"""{_lines_up(pre_again="1")}, not_before = NULL, {_NOWHERE}, retries_forgiven = retry_count,
     site_faults = 0, added_at = :now, error_code = NULL, reason = :reason, changed_at = :now"""
 
+# A new job, which has no state to move from. Its gate is closed.
+
+ADD = """INSERT INTO jobs (
+        id, task, profile, memory_mb, wall_minutes, retry_count, added_at, changed_at, gate, ready, pre)
+    VALUES (:job, :task, :profile, :memory_mb, :wall_minutes, :retry_count, :now, :now, :gate,
+        :gate IS NULL AND NOT :has_pre, iif(:has_pre, iif(:gate IS NULL, 'due', 'owed'), NULL))"""
+
 # Into a scheduler.
 
 CLAIM = Transition(

@@ -7,8 +7,8 @@ from typing import ClassVar
 
 import msgspec
 
-from wmcore_lite.parameters.settings import Aspect, Sites
 from wmcore_lite.jobs.submit_commands import UNDERSTOOD
+from wmcore_lite.parameters.settings import Aspect, Sites
 from wmcore_lite.plugin import (
     CONTAINERS,
     OUTPUT_PATTERNS,

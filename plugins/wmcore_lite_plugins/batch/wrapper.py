@@ -142,7 +142,11 @@ cd "$wmlite_folder" && : >"$wmlite_mark" && exec "${{wmlite_command[@]}}"
 
 
 def script(
-    tasks: Sequence[str], variables: JobVariables, records: Path, sites: Mapping[str, str], prologue: str | Sequence[str] = ()
+    tasks: Sequence[str],
+    variables: JobVariables,
+    records: Path,
+    sites: Mapping[str, str],
+    prologue: str | Sequence[str] = (),
 ) -> str:
     """The script of one job, or of an array. `sites` is by queue, for those whose site has another name."""
     batch_id = variables.job_id

@@ -7,9 +7,9 @@ from xml.etree import ElementTree
 import msgspec
 
 from wmcore_lite.plugin import Status
-from wmcore_lite_plugins.batch.names import without_label
 from wmcore_lite_plugins.batch.commands import Reply
 from wmcore_lite_plugins.batch.dialect import Entry, Record, Rejection, Why
+from wmcore_lite_plugins.batch.names import without_label
 from wmcore_lite_plugins.gridengine.usage import Usage, amount, batch_id_of
 
 IN_ERROR = "Grid Engine has put it in an error state"

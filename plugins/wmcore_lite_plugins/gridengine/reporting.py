@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from wmcore_lite_plugins.batch.names import without_label
 from wmcore_lite_plugins.batch.dialect import Record
 from wmcore_lite_plugins.batch.following import Follower, rotations_of
+from wmcore_lite_plugins.batch.names import without_label
 from wmcore_lite_plugins.gridengine.usage import Usage, batch_id_of
 
 # For outcomes that were read before they were asked about. Some never are, such as those of jobs that we removed.

@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 import msgspec
 
 from wmcore_lite.plugin import Limit, Status
-from wmcore_lite_plugins.batch.names import without_label
 from wmcore_lite_plugins.batch.commands import Reply
 from wmcore_lite_plugins.batch.dialect import Entry, Record, Rejection, Why
+from wmcore_lite_plugins.batch.names import without_label
 
 T = TypeVar("T")
 

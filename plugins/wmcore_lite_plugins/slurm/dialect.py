@@ -13,7 +13,6 @@ from msgspec.structs import replace
 from wmcore_lite.batches import batches
 from wmcore_lite.errors import ConfigError, SchedulerError
 from wmcore_lite.parameters.resources import Resources, divide_rounding_up
-from wmcore_lite_plugins.batch.names import without_label
 from wmcore_lite_plugins.batch.base import BatchPlugin
 from wmcore_lite_plugins.batch.commands import IDS_PER_COMMAND, Commands, Reply
 from wmcore_lite_plugins.batch.dialect import (
@@ -29,6 +28,7 @@ from wmcore_lite_plugins.batch.dialect import (
     job_list,
 )
 from wmcore_lite_plugins.batch.following import Follower
+from wmcore_lite_plugins.batch.names import without_label
 from wmcore_lite_plugins.batch.options import BatchOptions
 from wmcore_lite_plugins.slurm import replies
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from wmcore_lite.plugin import Limit, Status
-from wmcore_lite_plugins.batch.names import without_label
 from wmcore_lite_plugins.batch.commands import Reply, whole_number
 from wmcore_lite_plugins.batch.dialect import Entry, Record, Rejection, Why
+from wmcore_lite_plugins.batch.names import without_label
 
 # The name comes late, and the free-text reason last, since neither is escaped.
 COLUMNS = (

@@ -8,11 +8,10 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from wmcore_lite.agent import features
-from wmcore_lite.agent.cycle.parent_outputs import ParentOutputs
-from wmcore_lite.agent.cycle.placing import active_limits
-from wmcore_lite.policy.steering import Steering
 from wmcore_lite.agent.backend import Backend
 from wmcore_lite.agent.cycle import copies, outcomes
+from wmcore_lite.agent.cycle.parent_outputs import ParentOutputs
+from wmcore_lite.agent.cycle.placing import active_limits
 from wmcore_lite.agent.cycle.planning import Pick
 from wmcore_lite.agent.cycle.preparing import Preparer
 from wmcore_lite.agent.cycle.tracking import UNSENT_KEPT_SECONDS
@@ -24,6 +23,7 @@ from wmcore_lite.jobs.job import Job
 from wmcore_lite.parameters.payload import Payload, payload_of
 from wmcore_lite.plugin import Accepted, Declined, Deferred, Receipt, Refused, Submission
 from wmcore_lite.policy.outcomes import Outcome, OutcomeKind
+from wmcore_lite.policy.steering import Steering
 from wmcore_lite.store.attempts import Claim, Opened
 from wmcore_lite.store.refusals import Refusal, RefusalKind
 

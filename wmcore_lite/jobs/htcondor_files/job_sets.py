@@ -118,9 +118,10 @@ class _JobSet:
         description = job.description
         if not has_queue_statement(description.text):
             description = dataclasses.replace(description, text=description.text + "\n\nqueue")
-        first, *others = description.queue_statements() or [None]
-        if first is None or others or first.submission.queued.items != [{}]:
+        found = description.queue_statements()
+        if len(found) != 1 or found[0].submission.queued.items != [{}]:
             raise BadFileError(self._file, job.line, "its job has a queue statement with items of its own, or several")
+        (first,) = found
         by_lower_case = {column.lower(): column for column in self.columns}
         columns = {}
         for macro, column in job.columns_by_macro.items():

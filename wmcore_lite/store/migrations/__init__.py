@@ -8,7 +8,12 @@ if TYPE_CHECKING:
     from sqlite_utils import Database
 
 # The database records each step by its function's name.
-STEPS = (format1.create_jobs_and_attempts, format2.add_refusals_and_notes, format3.separate_estimates_from_profiles, format4.add_dependencies_and_scripts,)
+STEPS = (
+    format1.create_jobs_and_attempts,
+    format2.add_refusals_and_notes,
+    format3.separate_estimates_from_profiles,
+    format4.add_dependencies_and_scripts,
+)
 
 
 def format_version() -> int:

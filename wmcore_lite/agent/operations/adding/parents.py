@@ -65,7 +65,7 @@ class ParentFinder:
     def note_refused(self, refusal: Refusal) -> None:
         place = f"{refusal.file}:{refusal.line}"
         self._found.clear()
-        self._refused_tasks.setdefault(refusal.job and task_of_job(refusal.job), place)
+        self._refused_tasks.setdefault(task_of_job(refusal.job) if refusal.job else None, place)
         if refusal.job:
             self._refused.setdefault(name_of(refusal.job), place)
             self._refused.setdefault(refusal.job.id, place)
