@@ -1,5 +1,7 @@
 import importlib.metadata
 import os
+import tempfile
+from pathlib import Path
 
 # Before the bindings load: no test may reach a pool that this host is configured for.
 os.environ["CONDOR_CONFIG"] = "/dev/null"
@@ -7,7 +9,8 @@ os.environ["CONDOR_CONFIG"] = "/dev/null"
 import hypothesis
 import pytest
 
-from tests import real_pool
+from tests import batch_pools, real_pool
+from tests.containers import apptainer_bin
 
 pytest_plugins = ["tests.desks"]
 
@@ -43,12 +46,35 @@ def _no_ambient_agent(monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def pool_with_sites():
+def hidden_root():
+    """A folder of which the real pool with sites sees nothing."""
+    with tempfile.TemporaryDirectory(prefix="hidden-") as folder:
+        yield Path(folder)
+
+
+@pytest.fixture
+def hidden_folder(hidden_root):
+    return Path(tempfile.mkdtemp(dir=hidden_root))
+
+
+@pytest.fixture
+def apptainer(monkeypatch):
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{apptainer_bin()}")
+
+
+@pytest.fixture(scope="session")
+def pool_with_sites(hidden_root):
     # A slot whose job lacked an output file would otherwise vacate for ten minutes.
     # The tests' self-signed proxy can be copied, but not delegated.
     knobs = ("MachineMaxVacateTime=1", "PERIODIC_EXPR_INTERVAL=2", "DELEGATE_JOB_GSI_CREDENTIALS=false")
-    with real_pool.started(*knobs) as pool:
+    with real_pool.started(*knobs, f"SINGULARITY={apptainer_bin()}/apptainer", hide=hidden_root) as pool:
         yield pool
+
+
+@pytest.fixture(scope="session")
+def newer_slurm():
+    with batch_pools.started("slurm24") as cluster:
+        yield cluster
 
 
 @pytest.fixture(scope="session")

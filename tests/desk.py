@@ -19,6 +19,7 @@ HOUR, DAY = 3600, 86_400
 FOREVER = 1000 * DAY
 ON_HTCONDOR = '[backends.main]\nplugin = "htcondor"\n'
 WITHOUT_EVENT_LOG = ON_HTCONDOR + "event_log = false\n"
+SPOOLING = ON_HTCONDOR + "spool = true\n"
 
 
 class Crash(BaseException):
@@ -99,6 +100,13 @@ class Desk:
         if len(keys) == 1:
             return {number: job[keys[0]] for number, job in found.items()}
         return {number: tuple(job[key] for key in keys) if keys else job for number, job in found.items()}
+
+    def named(self, key):
+        """One key of each job's report, by the job's name."""
+        return {job["name"]: job[key] for job in self.json("jobs")}
+
+    def folder_of(self, number):
+        return self.state / "jobs" / str(number // 1000) / str(number)
 
     def count(self, state):
         return self.json("status")["jobs"][state]

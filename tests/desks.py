@@ -3,7 +3,7 @@
 import pytest
 
 from tests.command import Command
-from tests.desk import SITES, Desk
+from tests.desk import SITES, SPOOLING, Desk
 from wmcore_lite.shim import installed
 
 REAL = pytest.param("real", marks=pytest.mark.real)
@@ -36,6 +36,17 @@ def fake(bare):
 @pytest.fixture
 def real(condor, tmp_path):
     return Desk(tmp_path)
+
+
+@pytest.fixture
+def spooled(condor, hidden_folder):
+    """The real pool, which sees none of the desk's files."""
+    return Desk(hidden_folder, backends=SPOOLING)
+
+
+@pytest.fixture
+def on_slurm(newer_slurm, tmp_path):
+    return Desk(tmp_path, backends=newer_slurm.table())
 
 
 @pytest.fixture

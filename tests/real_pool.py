@@ -70,9 +70,10 @@ class CondorPool:
 
 
 @contextlib.contextmanager
-def started(*knobs, sites=True):
+def started(*knobs, sites=True, hide=""):
+    """The daemons see an empty folder at `hide`."""
     folder = Path(tempfile.mkdtemp(prefix="condor-"))
-    environment = os.environ | {"SITES": str(int(sites))}
+    environment = os.environ | {"SITES": str(int(sites)), "HIDE": str(hide)}
     subprocess.run([SCRIPT, "start", folder, *knobs], env=environment, stdout=subprocess.DEVNULL, check=True)
     try:
         pool = CondorPool(folder)

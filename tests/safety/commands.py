@@ -23,15 +23,15 @@ class TrackedByAnotherUser(BaseException):
 
 
 class Operator:
-    def __init__(self, folder, chance, has_event_log):
+    def __init__(self, folder, chance, has_event_log, spools):
         self.chance = chance
         self.jobs, self.closed, self.priorities, self.resubmitted = {}, set(), {}, set()
         self.last_id = 0
-        self.has_event_log = has_event_log
+        self.has_event_log, self.spools = has_event_log, spools
         document = {
             # With no periodic comparison to fall back on, incremental tracking must be right by itself.
             "agent": {"full_comparison_interval": chance.choice([900, 10**9])},
-            "backends": {"main": {"plugin": "htcondor", "event_log": self.has_event_log}},
+            "backends": {"main": {"plugin": "htcondor", "event_log": has_event_log, "spool": spools}},
             "retry": {"max_retries": 2, "cool_off": chance.choice([0, 100])},
             "sites": {"A": {"pending_slots": chance.choice([2, 1000])}, "C": {"max_wall_time": LONGEST_AT_C}},
             "submit": {"accounting_group": "prod", "round_up": 0.2},

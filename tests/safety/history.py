@@ -32,7 +32,7 @@ from wmcore_lite.store import database
 from wmcore_lite_plugins.condor import submitting
 
 STEPS = 30
-CALLS = ("submit", "query", "edit", "act", "history")
+CALLS = ("submit", "query", "edit", "act", "history", "spool", "retrieve")
 ALWAYS_REFUSED = 4
 DAY = 86_400
 ENDED = ("succeeded", "failed", "killed")
@@ -42,7 +42,7 @@ _connect = sqlite3.connect
 class History:
     """One seeded run of commands, faults and crashes."""
 
-    def __init__(self, seed, folder, pool, poor_records):
+    def __init__(self, seed, folder, pool, poor_records, spools):
         self.chance, self.pool, self.schedd = random.Random(seed), pool, pool.schedd()
         self.mischief = 0
         self.dead = self.nested = self.history_was_lost = False
@@ -52,7 +52,9 @@ class History:
             pool.set_rates(site, failure=0.25, eviction=0.1)
         pool.script("WMAgent_JobID % 7 == 0", hold=(34, "memory"), times=2)
         pool.materialize_per_advance = self.chance.choice([None, None, 1, 3])
-        self.operator = Operator(folder, self.chance, has_event_log=not poor_records and self.chance.random() < 0.7)
+        has_event_log = not (poor_records or spools) and self.chance.random() < 0.7
+        self.operator = Operator(folder, self.chance, has_event_log, spools)
+        self.retrieved = set()  # The ids of the jobs whose good output has been fetched.
         self.database = None
         self.clock_error = 0
         self.history_reach = 1 if poor_records else self.chance.choice([None, None, None, 3])
@@ -110,17 +112,24 @@ class History:
             if name == "history" and self.history_reach:
                 arguments, options = self.cut_short(*arguments, **options)
             result = call(schedd, *arguments, **options)
+            if name == "retrieve":
+                self.note_retrieved(*arguments)
             self.point()
             return result
 
         return with_points
 
-    def before_submit(self, description, itemdata=None):
+    def note_retrieved(self, constraint):
+        with self.unhindered(), mock.patch.object(self, "mischief", 0):
+            ads = self.schedd.query(f"({constraint}) && ExitCode =?= 0", ["WMAgent_JobID"])
+        self.retrieved |= {ad["WMAgent_JobID"] for ad in ads}
+
+    def before_submit(self, description, spool, itemdata=None):
         """Returns the call's options again, since reading the rows uses them up."""
         rows = list(itemdata or ())
         column = description["My.WMAgent_JobID"].strip("$()")
         ids = {int(row[column]) for row in rows} if rows else {int(column)}
-        options = {"itemdata": iter(rows)} if rows else {}
+        options = {"spool": spool} | ({"itemdata": iter(rows)} if rows else {})
         if self.refuses_one and ALWAYS_REFUSED in ids:
             raise htcondor2.HTCondorException("Refused, in words that nobody knows")
         if self.chance.random() < self.mischief:
@@ -229,7 +238,9 @@ class History:
     def inject(self):
         call, times = self.chance.choice([*CALLS, "connect", "all"]), self.chance.choice([1, 3, 8])
         inject = self.chance.choice([self.pool.fail, self.pool.time_out])
-        inject(call, times, after_commit=call in ("submit", "edit", "act") and self.chance.random() < 0.5)
+        inject(
+            call, times, after_commit=call not in ("query", "history", "connect", "all") and self.chance.random() < 0.5
+        )
 
     def act_as_agent(self, work):
         """Work that a crash may cut short. An operator whose command died gives it again."""
@@ -311,12 +322,12 @@ class History:
             self.operator.poller.close()
 
 
-def run_history(seed, poor_records=False):
+def run_history(seed, poor_records=False, spools=False):
     """With `poor_records` there is no event log, and the history shows one record. Otherwise that is left to chance."""
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         pool = stack.enter_context(installed(runtime="100 + WMAgent_JobID % 3 * 200", seed=seed))
-        history = History(seed, folder, pool, poor_records)
+        history = History(seed, folder, pool, poor_records, spools)
         patches = [(htcondor2.Schedd, name, history.guarded(name)) for name in CALLS]
         patches += [
             (sqlite3, "connect", history.connect),
@@ -340,7 +351,7 @@ if __name__ == "__main__":
         if seed % 1000 == 0:
             print(f"at seed {seed}", flush=True)
         try:
-            run_history(seed)
+            run_history(seed, spools=seed % 4 == 3)
         except Broken as error:
             broken += 1
             print(f"seed {seed}: {error}", flush=True)

@@ -3,7 +3,7 @@
 import collections
 
 RECORD = ["WMAgent_JobID", "WMLite_Token", "JobStatus", "ExitCode", "DESIRED_Sites", "JobPrio"]
-RECORD += ["HoldReasonCode", "LastHoldReasonCode", "AcctGroup"]
+RECORD += ["HoldReasonCode", "LastHoldReasonCode", "AcctGroup", "StageOutFinish"]
 
 
 class Broken(AssertionError):
@@ -39,8 +39,12 @@ class Invariants:
         tracked = {
             token for (token,) in self.history.database.execute("SELECT token FROM attempts WHERE ended_at IS NULL")
         }
-        live = collections.Counter(ad["WMAgent_JobID"] for ad in queue)
-        for ad in queue:
+        # A spooled job stays in the queue until its outcome is stored, and a little longer.
+        done_with = [ad for ad in queue if self.is_fetched(ad) and ad["WMLite_Token"] not in tracked]
+        self.ended |= {ad["WMLite_Token"]: dict(ad) for ad in done_with}
+        active = [ad for ad in queue if ad["WMLite_Token"] not in self.ended]
+        live = collections.Counter(ad["WMAgent_JobID"] for ad in active)
+        for ad in active:
             if not self.may_run_twice(number := ad["WMAgent_JobID"]):
                 require(live[number] == 1, "two live batch jobs", number)
                 require(ad["WMLite_Token"] in {*tracked, *self.history.foreign}, "an untracked batch job", number)
@@ -50,17 +54,22 @@ class Invariants:
                 self.over_memory.add(ad["WMLite_Token"])
         successes, failures = collections.Counter(), collections.Counter()
         for ad in self.ended.values():
-            successes[ad["WMAgent_JobID"]] += ad["JobStatus"] == 4 and ad["ExitCode"] == 0
+            successes[ad["WMAgent_JobID"]] += (ad["JobStatus"] == 4 or self.is_fetched(ad)) and ad["ExitCode"] == 0
             failures[ad["WMAgent_JobID"]] += bool(ad.get("ExitCode")) or ad["WMLite_Token"] in self.over_memory
         require(jobs.keys() >= self.operator.jobs.keys(), "a job has gone")
         for number, (state, retries, _) in jobs.items():
             require(state != "succeeded" or successes[number], "a success with no exit code 0", number)
+            has_output = number in self.history.retrieved or not self.operator.spools
+            require(state != "succeeded" or has_output, "a success whose output was not fetched", number)
             require(retries <= failures[number], "a retry spent on no failure", number)
             if not self.may_run_twice(number) and not (
                 self.history.history_was_lost and number in self.operator.resubmitted
             ):
                 require(successes[number] + live[number] <= 1, "a job that succeeded runs again", number)
         return queue
+
+    def is_fetched(self, ad):
+        return "StageOutFinish" in ad and "ExitCode" in ad
 
     def check_settled(self, queue):
         """What holds once the faults have stopped and the agent has caught up."""

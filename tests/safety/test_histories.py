@@ -7,9 +7,10 @@ from tests.safety.invariants import Broken
 from wmcore_lite.agent.cycle import outcomes, sending
 from wmcore_lite.plugin import Observation, Status
 from wmcore_lite.policy.outcomes import Outcome, OutcomeKind
-from wmcore_lite_plugins.condor import event_log
+from wmcore_lite_plugins.condor import ads, event_log
 from wmcore_lite_plugins.condor.factories import Factories
 from wmcore_lite_plugins.condor.finding import JobFinder
+from wmcore_lite_plugins.condor.spooling import Spool
 
 SEEDS_PER_TEST = 25
 QUICK = list(range(0, 100, SEEDS_PER_TEST))
@@ -20,7 +21,7 @@ LONG = [pytest.param(first, marks=pytest.mark.long) for first in range(100, 300,
 def test_the_invariants_hold(first):
     for seed in range(first, first + SEEDS_PER_TEST):
         try:
-            run_history(seed)
+            run_history(seed, spools=seed % 4 == 3)
         except Broken as error:
             pytest.fail(f"seed {seed}: {error}")
 
@@ -28,9 +29,9 @@ def test_the_invariants_hold(first):
 def submit_before_recording(monkeypatch):
     send = sending.send
 
-    def in_one_transaction(backend, picks):
+    def in_one_transaction(backend, steering, picks):
         with backend.store.transaction():
-            return send(backend, picks)
+            return send(backend, steering, picks)
 
     monkeypatch.setattr(sending, "send", in_one_transaction)
 
@@ -109,6 +110,25 @@ def trust_that_nothing_changed(monkeypatch):
     monkeypatch.setattr("wmcore_lite.store.backends.Backends.ask_for_full_comparison", lambda *_, **__: None)
 
 
+def believe_a_job_before_its_output_is_here(monkeypatch):
+    monkeypatch.setattr(ads, "_has_completed", lambda _: False)
+
+
+def leave_a_job_whose_inputs_never_came(monkeypatch):
+    monkeypatch.setattr(Spool, "_tend_held", lambda *_: None)
+
+
+def never_release_a_fetched_job(monkeypatch):
+    monkeypatch.setattr(Spool, "release", lambda _: None)
+
+
+OF_SPOOLING = (
+    believe_a_job_before_its_output_is_here,
+    leave_a_job_whose_inputs_never_came,
+    never_release_a_fetched_job,
+)
+
+
 @pytest.mark.long
 @pytest.mark.parametrize(
     "plant",
@@ -127,12 +147,13 @@ def trust_that_nothing_changed(monkeypatch):
         charge_for_withdrawals,
         confirm_edits_without_sending,
         trust_that_nothing_changed,
+        *OF_SPOOLING,
     ],
 )
 def test_a_planted_bug_is_caught(monkeypatch, plant):
     def run_many():
         for seed in range(300):
-            run_history(seed, poor_records=plant is trust_a_history_that_is_cut_short)
+            run_history(seed, poor_records=plant is trust_a_history_that_is_cut_short, spools=plant in OF_SPOOLING)
 
     plant(monkeypatch)
     with pytest.raises(Broken):
