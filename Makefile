@@ -37,6 +37,7 @@ bench: $(VENV)/.installed-test $(VENV)/.installed-peer bytecode
 	tests/in-own-network $(BIN)/python -m benchmarks.wmagent
 	$(BIN)/python -m benchmarks.event_log
 	$(BIN)/python -m benchmarks.shim
+	$(BIN)/python -m benchmarks.dependencies
 	$(BIN)/pip install --quiet --disable-pip-version-check psij-python
 	$(BIN)/python -m benchmarks.slurm
 

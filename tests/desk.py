@@ -19,6 +19,7 @@ HOUR, DAY = 3600, 86_400
 FOREVER = 1000 * DAY
 ON_HTCONDOR = '[backends.main]\nplugin = "htcondor"\n'
 WITHOUT_EVENT_LOG = ON_HTCONDOR + "event_log = false\n"
+TWO_SIMS = f'[backends.main]\nplugin = "sim"\n[backends.other]\nplugin = "sim"\n[sites.{CERN}]\nbackend = "other"\n'
 SPOOLING = ON_HTCONDOR + "spool = true\n"
 
 

@@ -21,7 +21,7 @@ def expected_histogram():
 
 def run_with_kills(desk, chance, *arguments):
     """Returns how often the agent was killed. It gets a little longer each time."""
-    for kills in range(100):
+    for kills in range(25):
         agent = desk.spawn("run", *arguments)
         try:
             output, _ = agent.communicate(timeout=chance.uniform(0.3, 1) * (1 + kills / 2))

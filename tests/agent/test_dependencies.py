@@ -10,9 +10,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.desk import CERN, FNAL, FOREVER, ON_HTCONDOR, Desk
+from tests.desk import CERN, FNAL, FOREVER, TWO_SIMS, Desk
 from wmcore_lite import Client
 from wmcore_lite.agent import intake
+
+SHORT = {"estimatedJobTime": 60}
 
 
 def job(number, name=None, task=None, after=None, **keys):
@@ -106,11 +108,9 @@ def test_a_parent_that_runs_again_holds_back_a_waiting_child(fake, word):
     assert fake.jobs("attempts") == {1: 2, 2: 1}
 
 
-def test_parent_and_child_may_have_different_backends(pool, tmp_path):
-    pool.add_site(FNAL, 1)
-    backends = ON_HTCONDOR + f'[backends.other]\nplugin = "sim"\n[sites.{CERN}]\nbackend = "other"\n'
-    desk = Desk(tmp_path, pool, backends)
-    desk.submit(job(1, possibleSites=[FNAL]), job(2, possibleSites=[CERN], after=[1], estimatedJobTime=60))
+def test_parent_and_child_may_have_different_backends(tmp_path):
+    desk = Desk(tmp_path, backends=TWO_SIMS)
+    desk.submit(job(1, possibleSites=[FNAL], **SHORT), job(2, possibleSites=[CERN], after=[1], **SHORT))
     assert desk.jobs("state")[2] == "waiting"
     desk.run()
     assert desk.jobs("backend") == {1: "main", 2: "other"}

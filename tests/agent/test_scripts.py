@@ -32,7 +32,7 @@ def test_the_post_command_decides_the_outcome(local):
     assert local.jobs("reason")[2] == "Its post command exited with code 5: too few events"
     assert (local.state / "jobs/0/seen.1").read_text() == "1 0 7\n"
     assert (local.state / "jobs/0/seen.2").read_text() == "2 0 0\n2 1 0\n"
-    assert local.json("status")["backends"][0]["jobs"]["failed"] == 2
+    assert local.json("status")["backends"]["main"]["failed"] == 2
     assert local.json("check")["problems"] == []
 
 

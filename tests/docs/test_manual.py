@@ -41,7 +41,7 @@ def test_examples_print_what_the_page_shows(page, folder):
 
 @pytest.mark.real
 @pytest.mark.parametrize("page", [named(page) for page in WITH_EXAMPLES if ON_A_REAL_POOL in page.read_text()])
-def test_examples_on_a_real_pool(page, folder, condor):
+def test_examples_on_a_real_pool(page, folder, condor, apptainer):
     run_page(folder, page.read_text(), is_whole)
 
 

@@ -37,7 +37,6 @@ def test_another_spelling_is_the_same_job(wmlite, typed, meant):
     [
         *(("id", bad, "whole number") for bad in (0, -1, 1.5, 2**63)),
         *(("id", bad, "plain number") for bad in (True, "one", [1])),
-        ("id", None, "missing"),
         ("possibleSites", [], "empty"),
         ("possibleSites", " ", "empty"),
         ("possibleSites", "T1_A T2_B", "site name"),

@@ -22,7 +22,7 @@ def on_gridengine(gridengine, tmp_path):
 @pytest.fixture
 def on_pbs(tmp_path_factory, tmp_path):
     with fake_pbs.started(tmp_path_factory.mktemp("pbs")) as cluster:
-        yield Desk(tmp_path, backends=cluster.table())
+        yield Desk(tmp_path, backends=f'[backends.main]\nplugin = "pbs"\ncommands = "{cluster.bin}"\n')
 
 
 @pytest.fixture

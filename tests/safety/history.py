@@ -124,7 +124,7 @@ class History:
             ads = self.schedd.query(f"({constraint}) && ExitCode =?= 0", ["WMAgent_JobID"])
         self.retrieved |= {ad["WMAgent_JobID"] for ad in ads}
 
-    def before_submit(self, description, spool, itemdata=None):
+    def before_submit(self, description, itemdata=None, spool=False):
         """Returns the call's options again, since reading the rows uses them up."""
         rows = list(itemdata or ())
         column = description["My.WMAgent_JobID"].strip("$()")

@@ -52,9 +52,10 @@ FULL_VALUES = [
     (TASK, FULL_TASK, FULL_TASK_TEXT),
     (
         PROFILE,
-        Profile(FULL_TASK, FULL_SHAPE, ("A",), ("A", "B"), 1, 2, 3, True),
+        Profile(FULL_TASK, FULL_SHAPE, ("A",), ("A", "B"), 1, 2, 3, True, 4, (5,), True),
         f'{{"task":{FULL_TASK_TEXT},"resources":{FULL_SHAPE_TEXT},"possible_sites":["A"],'
-        '"potential_sites":["A","B"],"sites_version":1,"least_memory_mb":2,"least_wall_minutes":3,"by_caller":true}',
+        '"potential_sites":["A","B"],"sites_version":1,"least_memory_mb":2,"least_wall_minutes":3,"by_caller":true,'
+        '"max_retries":4,"never_retry":[5],"has_post":true}',
     ),
     (
         PLACEMENT,
@@ -127,8 +128,9 @@ FULL_CONTROLS = [
     (
         "edits",
         "edits",
-        ManualEdit("w", "t", Overrides(1, 2, 3, 4, ("A",))),
-        '{"workflow":"w","task":"t","overrides":{"cores":1,"memory_mb":2,"wall_minutes":3,"priority":4,"sites":["A"]}}',
+        ManualEdit("w", "t", Overrides(1, 2, 3, 4, ("A",)), 5),
+        '{"workflow":"w","task":"t","overrides":{"cores":1,"memory_mb":2,"wall_minutes":3,"priority":4,"sites":["A"]},'
+        '"max_active":5}',
     ),
     ("auto_drains", "rests", AutoDrain(1.5, ("A",), False), '{"until":1.5,"healthy_sites":["A"],"active":false}'),
 ]

@@ -26,7 +26,10 @@ _PATH = _Kind("a path", (str, os.PathLike))
 _FLAG = _Kind("True or False", (bool,))  # The text "no" would count as true.
 _FUNCTION = _Kind("a function", (Callable,))  # type: ignore[arg-type]
 
-_FLAGS = ("accept_scheduler", "all_types", "dry_run", "fail_stranded", "files", "force", "isolate", "new", "repair")
+_FLAGS = (
+    *("accept_scheduler", "again", "all_types", "dry_run", "fail_stranded", "files", "force", "isolate", "new"),
+    *("repair", "replace"),
+)
 # By name, since an argument means the same in every method that has it.
 _KINDS = {
     **dict.fromkeys(_FLAGS, _FLAG),

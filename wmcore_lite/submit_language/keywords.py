@@ -161,7 +161,7 @@ NOT_SIMULATED_ATTRIBUTES = names("""
     timerremove
 """)
 
-COMMANDS = frozenset((*PLAIN, *TRANSLATED, *NOT_SIMULATED, *NO_EFFECT))
+COMMANDS = frozenset((*PLAIN, *TRANSLATED, *NOT_SIMULATED, *NO_EFFECT, "request_memory", "request_disk"))
 
 
 def usual_name(key: str) -> str:

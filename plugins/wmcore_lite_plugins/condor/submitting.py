@@ -146,10 +146,11 @@ class Submitter:
         return self._factories and size >= FACTORY_FROM
 
     def _call(self, schedd: Any, jobs: list[Description]) -> Any:
+        options = {"spool": True} if self._spool else {}
         commands = dict(jobs[0])
         varying = [key for key in commands if len(set(map(itemgetter(key), jobs))) > 1]
         if not varying:
-            return schedd.submit(older_htcondor.description(commands), spool=self._spool)
+            return schedd.submit(older_htcondor.description(commands), **options)
         columns = [(_column_name(index), key) for index, key in enumerate(varying)]
         commands |= {key: f"$({column})" for column, key in columns}
         if "initialdir" in varying:
@@ -159,4 +160,4 @@ class Submitter:
         if self._is_factory(len(jobs)):
             commands["max_materialize"] = str(len(jobs))
         rows = ({column: job[key] for column, key in columns} for job in jobs)
-        return schedd.submit(older_htcondor.description(commands), spool=self._spool, itemdata=rows)
+        return schedd.submit(older_htcondor.description(commands), itemdata=rows, **options)

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.desk import CERN, FNAL, FOREVER, ON_HTCONDOR, Desk
+from tests.desk import CERN, FNAL, FOREVER, TWO_SIMS, Desk
 from wmcore_lite.jobs.job import Job
 
 NAMED = {"name": "a", "request_name": "w"}
@@ -123,6 +123,11 @@ def test_a_bad_value_is_refused(fake, keys, problem):
     assert problem in add(fake, {"id": 1} | keys, status=1)["refusals"][0]["problem"]
 
 
+@pytest.mark.parametrize(("job", "field"), [({}, "job"), ({"colour": "red"}, "job"), ({"sandbox": "a.tgz"}, "id")])
+def test_what_cannot_do_without_an_id(fake, job, field):
+    assert add(fake, job, status=1)["refusals"][0]["field"] == field
+
+
 def in_schedulers(desk):
     return desk.count("pending") + desk.count("running")
 
@@ -142,8 +147,8 @@ def test_max_active_limits_a_task_and_its_workflow(fake):
     fake.run()
 
 
-def test_max_active_holds_over_two_backends(pool, tmp_path):
-    desk = Desk(tmp_path, pool, ON_HTCONDOR + f'[backends.other]\nplugin = "sim"\n[sites.{CERN}]\nbackend = "other"\n')
+def test_max_active_holds_over_two_backends(tmp_path):
+    desk = Desk(tmp_path, backends=TWO_SIMS)
     desk.add(*({"id": n, "request_name": "w", "possibleSites": [(FNAL, CERN)[n % 2]]} for n in range(1, 5)))
     desk.wmlite("edit", "--workflow", "w", "--max-active", 3)
     desk.cycle(2)

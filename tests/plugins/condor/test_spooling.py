@@ -5,27 +5,14 @@ import pytest
 
 from tests.desk import ON_HTCONDOR, SPOOLING, Crash, Desk
 from tests.desks import REAL
-from wmcore_lite.shim import installed
 
 
 @pytest.fixture(params=["shim", REAL])
 def desk(request, tmp_path):
     if request.param == "real":
-        yield request.getfixturevalue("spooled")
-        return
-    with installed(execute=True) as pool:
-        pool.add_site("A", 4)
-        desk = Desk(tmp_path, backends=SPOOLING)
-        desk.wmlite = _after_a_look(pool, desk.wmlite)
-        yield desk
-
-
-def _after_a_look(pool, wmlite):
-    def moving(*arguments, **options):
-        pool.advance(0)
-        return wmlite(*arguments, **options)
-
-    return moving
+        return request.getfixturevalue("spooled")
+    request.getfixturevalue("fake_pool")
+    return Desk(tmp_path, backends=SPOOLING)
 
 
 def copying(desk, number):
