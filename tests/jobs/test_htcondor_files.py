@@ -42,6 +42,7 @@ RETRY b 2
 CATEGORY b late
 MAXJOBS late 1
 """
+SET_JOBS = ("job1.ant,1", "job1.bee,2", "other.ant,1", "other.bee,2")
 FILES = {"count.sub": SUBMIT, "all.set": JOB_SET, "flow.dag": DAG}
 SAVINGS = {
     "bom": lambda content: "\ufeff" + content,
@@ -121,8 +122,8 @@ def test_what_a_command_becomes(wmlite, lines, expected):
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
-        ("count.sub", [("count", "count", "count.0"), ("count", "count", "count.1")]),
-        ("all.set", [("words", task, f"{task}.{n}") for task in ("job1", "other") for n in (0, 1)]),
+        ("count.sub", [("count", "count", "count.ant,1"), ("count", "count", "count.bee,2")]),
+        ("all.set", [("words", name.partition(".")[0], name) for name in SET_JOBS]),
         ("flow.dag", [("flow", "other", "a"), ("flow", "late", "b")]),
     ],
 )
@@ -161,6 +162,7 @@ def test_cluster_and_getenv_do_not_make_a_file_new(wmlite, monkeypatch):
     ("name", "content", "line", "problem"),
     [
         ("a.sub", "executable = x\nqueue\n\nthis is wrong\nqueue\n", 4, "not a submit command"),
+        ("a.sub", "executable = x\ninclude : gone.inc\nqueue\n", 2, "what it includes"),
         ("a.sub", "executable = x\n", 1, "no queue statement"),
         ("a.sub", "executable = x\nqueue 2000000\n", 2, "at most 1,000,000 jobs"),
         ("a.sub", "executable = x\nqueue from nowhere.txt\n", 2, "nowhere.txt"),
@@ -194,6 +196,44 @@ def test_a_file_over_the_limit_is_refused(wmlite, monkeypatch):
     assert "larger than 100 bytes" in only_refusal(add(wmlite, "count.sub", SUBMIT))[3]
 
 
+def test_a_list_that_grows_adds_only_its_new_items(wmlite):
+    content = "executable = /bin/echo\narguments = $(f)\nqueue 2 f matching files *.dat\n"
+    long_name = "x" * 100
+    for name in ("b", f"{long_name}1"):
+        wmlite.write("", f"{name}.dat")
+    add(wmlite, "m.sub", content)
+    for name in ("a", f"{long_name}0"):
+        wmlite.write("", f"{name}.dat")
+    added = add(wmlite, "m.sub")
+    assert (added["added"], added["known"], added["refused"]) == (4, 4, 0)
+    assert [name for *_, name in names(wmlite)][4:6] == ["m.a.dat", "m.a.dat#2"]
+
+
+def test_a_node_may_have_the_name_of_its_task_and_no_retry(wmlite):
+    wmlite.configure('[backends.main]\nplugin = "sim"\nrates.A.failure = 1\nmachines = [{ site = "A" }]\n')
+    content = "JOB other other.sub\nJOB b other.sub\nPARENT other CHILD b\nRETRY other 0\n"
+    assert add(wmlite, "a.dag", content, "--dry-run")["added"] == 2
+    wmlite("run", "a.dag")
+    assert [job["attempts"] for job in wmlite.stored()] == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("lines", "warning"),
+    [
+        ("executable = gone.sh", "gone.sh does not exist"),
+        ("executable = other.sub", "is not executable"),
+        ("executable = /bin/true\nrequest_memroy = 4", "did you mean request_memory?"),
+    ],
+)
+def test_what_would_keep_a_job_from_running_draws_a_warning(wmlite, lines, warning):
+    assert warning in add(wmlite, "a.sub", f"{lines}\nqueue\n")["stderr"]
+
+
+def test_a_script_with_windows_line_ends_fails_at_once(local):
+    (local.folder / "a.sh").write_bytes(b"#!/bin/sh\r\ntrue\r\n")
+    assert "Windows line ends" in local.run({"executable": "a.sh"}, status=1).stdout
+
+
 def test_one_bad_item_costs_one_job(wmlite):
     added = add(wmlite, "a.sub", "executable = x\nrequest_cpus = $(n)\nqueue n in (1, 0, 2)\n")
     assert (added["added"], only_refusal(added)[1:3]) == (2, (2, "request_cpus"))
@@ -212,7 +252,7 @@ def test_a_batch_backend_refuses_a_command_by_name_or_warns(wmlite):
     wmlite.configure('[backends.main]\nplugin = "slurm"\ncommands = "/nowhere"\n')
     wmlite.write("executable = x\nlog = a.log\nqueue\nperiodic_remove = time() > 5\nqueue\n", "a.sub")
     result = wmlite("add", "a.sub")
-    assert "a.sub:5: periodic_remove: is not supported by the backend main" in result.stderr
+    assert "a.sub:4: periodic_remove: is not supported by the backend main" in result.stderr
     assert "log has no effect on the backend main" in result.stderr
     assert result.stdout == "Added 1 job, 1 refused.\n"
 

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -10,7 +11,7 @@ from tests.desk import Desk
 from tests.plugins.pbs.fake_pbs import cluster as fake_pbs
 
 
-def real(*names):
+def on_real(*names):
     return [pytest.param(name, marks=pytest.mark.real) for name in names]
 
 
@@ -38,7 +39,7 @@ def outputs(desk, number):
     return sorted(path.name for path in desk.folder_of(number).iterdir() if not path.name.startswith("job."))
 
 
-@pytest.mark.parametrize("desk", ["local", "on_pbs", *real("real", "spooled", "on_slurm")], indirect=True)
+@pytest.mark.parametrize("desk", ["local", "on_pbs", *on_real("real", "spooled", "on_slurm")], indirect=True)
 def test_patterns_bring_back_the_new_files_that_match(desk):
     (desk.folder / "in.root").write_text("given")
     (desk.folder / "make.sh").write_text('#!/bin/sh\nmkdir out\ntouch "$1.root" b.root c.txt log out/d1 "x;y \'1"\n')
@@ -54,11 +55,11 @@ def test_patterns_bring_back_the_new_files_that_match(desk):
     result = desk.run(made, lacking, shell(3, "touch a.root; exit 3", output_files=["*.root"], max_retries=0), status=1)
     assert outputs(desk, 1) == ["a $b.root", "b.root", "d1", "log", "x;y '1"]
     assert desk.jobs("state", "error_code") == {1: ("succeeded", None), 2: ("failed", 71306), 3: ("failed", 3)}
-    assert ".root" in desk.jobs("reason")[2]
+    assert desk.jobs("reason")[2].endswith(("*.root is missing", "no file matches pattern 1 of its output_files"))
     assert "| no events" in result.stdout
 
 
-@pytest.mark.parametrize("desk", real("local", "real", "on_slurm", "on_gridengine"), indirect=True)
+@pytest.mark.parametrize("desk", on_real("local", "real", "on_slurm", "on_gridengine"), indirect=True)
 def test_the_payload_runs_in_its_container(desk, apptainer, request):
     image = make_image(desk.folder, "cat", "mkdir", "ln", "touch")
     if "slurm" in desk.backends or "gridengine" in desk.backends:
@@ -70,6 +71,7 @@ def test_the_payload_runs_in_its_container(desk, apptainer, request):
     (desk.folder / "in.txt").write_text("given\n")
     line = 'cat /calibration in.txt >a.out; echo "$WORD $WMLITE_JOB_ID" >>a.out; exit $CODE'
     keys = {"container_image": str(image), "input_files": ["in.txt"], "output_files": ["*.out"], "max_retries": 0}
+    keys["estimatedMemoryUsage"] = 3500  # Grid Engine limits the address space, of which Apptainer takes much.
     desk.run(
         shell(1, line, environment={"WORD": "a `b` $c", "CODE": 0}, **keys),
         shell(2, line, environment={"CODE": 7}, **keys),
@@ -94,7 +96,7 @@ def test_with_no_apptainer_on_the_node_the_payload_does_not_run(on_pbs):
     assert outputs(on_pbs, 1) == []
 
 
-@pytest.mark.parametrize("desk", ["on_pbs", *real("on_slurm")], indirect=True)
+@pytest.mark.parametrize("desk", ["on_pbs", *on_real("on_slurm")], indirect=True)
 def test_the_prologue_prepares_the_payload_and_its_failure_spends_no_retry(desk):
     lines = ["module() { export LOADED=$2; }", "module load root", '[ "$WMLITE_JOB_ID" = 1 ]', "cd /"]
     desk.backends += f"prologue = {json.dumps(lines)}\n"
@@ -113,6 +115,23 @@ def test_a_submit_file_that_transfers_nothing_runs_in_its_folder(desk, monkeypat
     (desk.folder / "a.sub").write_text("shell = echo $(Process) >data/$(Process)\nqueue 2\n")
     desk.wmlite("run", "a.sub")
     assert sorted(path.name for path in (desk.folder / "data").iterdir()) == ["0", "1"]
+
+
+@pytest.mark.parametrize("desk", ["local", "on_pbs", *on_real("real")], indirect=True)
+def test_an_empty_list_of_outputs_brings_nothing_back(desk, monkeypatch):
+    monkeypatch.chdir(desk.folder)
+    Path("a.sh").write_text("#!/bin/sh\ntouch large\n")
+    Path("a.sub").write_text('executable = a.sh\nshould_transfer_files = YES\ntransfer_output_files = ""\nqueue\n')
+    desk.wmlite("run", "a.sub")
+    assert not Path("large").exists()
+
+
+@pytest.mark.real
+def test_a_job_that_htcondor_restarts_for_ever_says_why(real):
+    image = make_image(real.folder)
+    (image / ".singularity.d/test").unlink()
+    real.submit(shell(1, "true", container_image=str(image)))
+    real.until(lambda: "HTCondor keeps starting it again: " in real.wmlite("why", 1).stdout)
 
 
 @pytest.mark.real

@@ -115,7 +115,7 @@ def believe_a_job_before_its_output_is_here(monkeypatch):
 
 
 def leave_a_job_whose_inputs_never_came(monkeypatch):
-    monkeypatch.setattr(Spool, "_tend_held", lambda *_: None)
+    monkeypatch.setattr(Spool, "_remove_abandoned", lambda *_: None)
 
 
 def never_release_a_fetched_job(monkeypatch):

@@ -5,6 +5,13 @@ from wmcore_lite.jobs.submit_commands import HARMLESS
 from wmcore_lite.parameters.patterns import is_pattern
 from wmcore_lite.plugin import ATTRIBUTES, CONTAINERS, OUTPUT_PATTERNS, Plugin
 
+_HINTS = {
+    CONTAINERS: ", which needs Apptainer on PATH for that",
+    **dict.fromkeys(("arguments", "environment"), " with a $$( in it, which only HTCondor fills in"),
+    **dict.fromkeys(("request_cpus", "request_memory", "request_disk", "request_gpus"), " as an expression"),
+    **dict.fromkeys(("on_exit_remove", "on_exit_hold"), "; without it, the agent retries a failed job by max_retries"),
+}
+
 
 def needs_any(job: Job) -> bool:
     """A quick test, which most jobs fail."""
@@ -30,8 +37,7 @@ def is_harmless(feature: str) -> bool:
 
 
 def lack_in_words(feature: str, backend: str) -> str:
-    hint = ", which needs Apptainer on PATH for that" if feature == CONTAINERS else ""
-    return f"is not supported by the backend {backend}{hint}"
+    return f"is not supported by the backend {backend}{_HINTS.get(feature, '')}"
 
 
 def lacking(job: Job, plugin: Plugin) -> str | None:

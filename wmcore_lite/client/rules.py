@@ -86,8 +86,10 @@ class RuleMethods(ChangingClient):
             raise UsageError("give some of sites, memory, cores, wall time and max_active")
         if not new:
             names.check_task(request.agent, workflow, task)
-        with request.storing():
+        with request.storing() as change:
             rule_changes.edit(request.agent, workflow, task, overrides, max_active)
+            if overrides == Overrides():
+                change.jobs = rule_changes.count_active(request.agent, workflow, task)
         return request.result()
 
     @checked

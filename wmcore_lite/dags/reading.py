@@ -116,6 +116,7 @@ class _Draft:
         """As in DAGMan, a line with no UNLESS-EXIT leaves an earlier one in force."""
         node, retries, unless_exit = syntax.retry(line)
         self._set(line, "retries", node, retries)
+        self._set(line, "states_retries", node, True)
         if unless_exit is not None:
             self._set(line, "unless_exit", node, unless_exit)
 

@@ -47,6 +47,7 @@ class Node:
     # How often it runs again after a failure, and the exit code after which it does not.
     retries: int = 0
     unless_exit: int | None = None
+    states_retries: bool = field(default=False, compare=False)  # Whether a RETRY line says so, even with 0.
     pre: Script | None = None
     post: Script | None = None
     category: str | None = None

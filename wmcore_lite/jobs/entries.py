@@ -1,5 +1,6 @@
 """What reading a job file gives: jobs, refusals and limits, each with its place."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from wmcore_lite.jobs.job import Job
@@ -11,9 +12,12 @@ class Entry(NamedTuple):
     file: str
     line: int
     job: Job
+    # For a job of a submit file: the file and the line that set a command, if one does.
+    place_of: Callable[[str], tuple[str, int] | None] | None = None
 
     def refused(self, field: str, problem: str) -> "Refusal":
-        return Refusal(self.file, self.line, self.job, field, problem)
+        file, line = (self.place_of and self.place_of(field)) or (self.file, self.line)
+        return Refusal(file, line, self.job, field, problem)
 
 
 class Refusal(NamedTuple):

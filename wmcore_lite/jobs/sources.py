@@ -21,7 +21,10 @@ log = logging.getLogger(__name__)
 
 STANDARD_INPUT = "-"
 HTCONDOR_SUFFIXES = (".sub", ".submit", ".jdl", ".set", ".dag")
-_NO_JOB = "found no job; a job file is a JSON array of job dicts, or one job dict to a line"
+_NO_JOB = (
+    "found no job; a job file is a JSON array of job dicts, or one job dict to a line, "
+    f"unless its name ends in one of {', '.join(HTCONDOR_SUFFIXES)}"
+)
 
 FileOrDict = str | os.PathLike[str] | Mapping[str, Any]
 GivenJobs = FileOrDict | Iterable[FileOrDict]

@@ -11,7 +11,8 @@ from wmcore_lite.submit_language import keywords
 STREAMS = ("input", "output", "error")
 REMAPS = "transfer_output_remaps"
 TRANSFER = "should_transfer_files"
-UNDERSTOOD = frozenset((*STREAMS, REMAPS, TRANSFER))
+NO_OUTPUTS = "transfer_output_files"  # Only as "", which brings nothing back. No job key can say that.
+UNDERSTOOD = frozenset((*STREAMS, REMAPS, TRANSFER, NO_OUTPUTS))
 TRANSFER_MODES = ("YES", "NO", "IF_NEEDED")
 
 # A backend may leave these out, and the job's result stays the same.
@@ -32,7 +33,6 @@ _KEYS = {
     "shell": "executable",
     "initialdir": "cache_dir",
     "transfer_input_files": "input_files",
-    "transfer_output_files": "output_files",
     "priority": "wf_priority",
     "requirements": "jobExtraMatchRequirements",
     "x509userproxy": "proxyPath",
@@ -88,6 +88,8 @@ def checked_value(command: str, value: object) -> str:
     else:
         values.path(_MATCH_MACRO.sub("", value))
         text = value.strip()
+    if command == NO_OUTPUTS and text != '""':
+        raise ValueError("it belongs in the key output_files")
     if command in STREAMS and "://" in text:
         raise values.expected("a path", value)
     if command != TRANSFER:

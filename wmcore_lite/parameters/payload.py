@@ -74,6 +74,8 @@ def payload_parameters(job: Job, payload: Payload) -> dict[str, str]:
     if payload.output_files and any(map(patterns.is_pattern, payload.output_files)):
         job, payload = _gathering_matches(job, payload)
     variables = "".join(f" {name}={quoting.token(value)}" for name, value in payload.environment.items())
+    if job.container_image:  # Apptainer would otherwise take each value for a piece of shell.
+        variables += " APPTAINER_NO_EVAL=1 SINGULARITY_NO_EVAL=1"
     parameters = {
         "executable": quoting.plain(payload.executable or NO_EXECUTABLE),
         "transfer_executable": quoting.literal(job.transfer_executable),

@@ -188,6 +188,8 @@ class _Explainer:
     def _running(self, row: JobRow) -> Answer:
         if not row.has_live_attempt:
             return Answer(Outlook.FINE, "Its attempt has ended, and its post command runs")
+        if row.reason:
+            return Answer(Outlook.FINE, f"It is running. {row.reason}")
         if self._alone and row.site:
             return Answer(Outlook.FINE, f"It is running at {row.site}")
         return Answer(Outlook.FINE, "It is running")

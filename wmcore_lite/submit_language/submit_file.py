@@ -96,7 +96,10 @@ def _macros(settled: str, pending: list[tuple[int, str]], depth: int, number: in
     try:
         macros = htcondor2.Submit("\n".join([settled, *lines, f"{_REACHED} = true", *["endif"] * depth, ""]))
     except ValueError:
-        raise SubmitFileError(_first_bad_line(pending) or number, "it is not a submit command") from None
+        bad_line = _first_bad_line(pending) or number
+        if dict(pending).get(bad_line, "").lstrip().lower().startswith("include"):
+            raise SubmitFileError(bad_line, "what it includes cannot be found from here, or cannot be read") from None
+        raise SubmitFileError(bad_line, "it is not a submit command") from None
     if _REACHED not in macros:
         return None
     return macros

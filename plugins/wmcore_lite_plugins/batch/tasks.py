@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator
 
 from wmcore_lite import containers
-from wmcore_lite.jobs.submit_commands import TRANSFER
+from wmcore_lite.jobs.submit_commands import NO_OUTPUTS, TRANSFER
 from wmcore_lite.parameters import patterns
 from wmcore_lite.parameters.payload import Payload
 from wmcore_lite.plugin import Submission
@@ -37,16 +37,19 @@ def task(submission: Submission, *, has_prologue: bool = False) -> str:
     else:
         lines += map(shlex.join, _fetching(submission))
         lines.append(shlex.join([run, *_command(submission, _executable_on_the_node(submission))]))
+        if NO_OUTPUTS in submission.job.submit_commands:
+            lines.append("listed=yes")
         lines += _delivering(payload)
     return "".join(f"{line}\n" for line in lines)
 
 
 def _runs_in_place(submission: Submission) -> bool:
     """As under HTCondor on a shared disk. A job that names files to transfer is taken to need that."""
-    mode = submission.job.submit_commands.get(TRANSFER)
+    commands = submission.job.submit_commands
+    mode = commands.get(TRANSFER)
     payload = submission.payload
     names_files = payload.input_files or payload.output_files or payload.remaps or submission.job.container_image
-    return mode == "NO" or (mode == "IF_NEEDED" and not names_files)
+    return mode == "NO" or (mode == "IF_NEEDED" and not names_files and NO_OUTPUTS not in commands)
 
 
 def _executable_on_the_node(submission: Submission) -> str:

@@ -24,7 +24,7 @@ site_fault() {
   exit $cannot_record
 }
 begin() {
-  token=$1 folder=$3 scratch= lacks= listed=
+  token=$1 folder=$3 errors=$5 scratch= lacks= listed=
   export WMLITE_JOB_ID="$2"
   record || exit $cannot_record
   # Whatever the payload makes of the signal, a job that was stopped leaves no exit code.
@@ -75,7 +75,7 @@ run() {
 }
 run_after_prologue() {
   run bash -l -c "$prologue" bash "$PATH" "$PWD" "$scratch/prepared" "$@"
-  [ -e "$scratch/prepared" ] || site_fault "the backend's prologue has failed; the job's standard error may say why"
+  [ -e "$scratch/prepared" ] || site_fault "the backend's prologue has failed: $(tail -n 1 "$errors" | cut -c 1-200)"
 }
 is_new() {
   [ -e "$1" ] && { [ ! -e "$2" ] || [ "$1" -nt "$2" ] || [ "$1" -ot "$2" ]; }

@@ -33,9 +33,10 @@ PROJECTION = (
         "LastJobStatus",
         "TerminationPending",
     ),
-    *(SPOOLED, "StageOutFinish"),
+    *(SPOOLED, "StageOutFinish", "NumShadowStarts", "VacateReason"),
 )
 
+MANY_STARTS = 5
 SPOOLING_INPUT = 16  # A hold's code.
 _HELD_BY_PERSON = (1, 15)
 _OUT_OF_RESOURCES = 34
@@ -63,6 +64,7 @@ _UNSEEN_PATH = re.compile(
     r"Cannot access initial working directory (/.*): No such file"
     r"|at access point .*?reading from file (/.*?): \(errno 2\)"
 )
+_FOLDER_OF_MATCHES = re.compile(r"/match(\d+)-for-.*\(errno 2\)")
 _BY_POLICY = re.compile(r"^The (system macro|job attribute) ")
 
 
@@ -124,7 +126,7 @@ def observe(ad: Ad, *, in_queue: bool, fetched: bool = False) -> Observation:
         reason = "It has ended, and HTCondor cannot record that yet: the disk of its event log may be full"
         return Observation(status=Status.RUNNING, reason=reason, **facts)
     if code == IDLE and in_queue:
-        return Observation(status=Status.PENDING, **facts)
+        return Observation(status=Status.PENDING, reason=_restarting(ad), **facts)
     if code == HELD and in_queue and number(ad, "HoldReasonCode") == SPOOLING_INPUT:
         return Observation(status=Status.PENDING, reason="Its inputs are on their way to the schedd", **facts)
     facts["site"] = text(ad, "MachineAttrGLIDEIN_CMSSite0")
@@ -137,7 +139,14 @@ def observe(ad: Ad, *, in_queue: bool, fetched: bool = False) -> Observation:
         return Observation(status=Status.REMOVED, **facts, **_removal(ad))
     if code == HELD:
         return Observation(status=Status.HELD, **facts, **_hold(ad))
-    return Observation(status=_STATUSES.get(code or 0, Status.UNKNOWN), **facts)
+    return Observation(status=_STATUSES.get(code or 0, Status.UNKNOWN), reason=_restarting(ad), **facts)
+
+
+def _restarting(ad: Ad) -> str | None:
+    """A job that no machine can start, for a fault in its container say, goes round for ever and is never held."""
+    if (number(ad, "NumShadowStarts") or 0) < MANY_STARTS or not text(ad, "VacateReason"):
+        return None
+    return f"HTCondor keeps starting it again: {ad['VacateReason']}"
 
 
 def _has_completed(ad: Ad) -> bool:
@@ -171,6 +180,9 @@ def _hold(ad: Ad) -> dict[str, Any]:
     if unshared:
         cause = f"The schedd cannot see {unshared}, which is on this host: its backend needs spool = true"
         return {"reason": f"{cause}, or files that both share (hold code {code})", "site_fault": True, "lasting": True}
+    unmatched = _FOLDER_OF_MATCHES.search(reason)
+    if unmatched:
+        reason = f"no file matches pattern {unmatched[1]} of its output_files"
     payload_exit = {}
     if code == _OUTPUT_TRANSFER_FAILED:
         payload_exit = _exit_before_transfer(ad)

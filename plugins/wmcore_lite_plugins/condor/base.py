@@ -141,8 +141,7 @@ class CondorPlugin(Plugin):
         if self._log:  # Made before the first attempt is, so that it reaches back to that.
             self._log.file_for_new_jobs(self.clock.now())
         self._all_listed = False
-        # Also once the config no longer says so, since spooled jobs may still be queued.
-        has_spooled = self.spools or _HAS_SPOOLED in self.context.notes
+        has_spooled = self._has_spooled()
         fetched = self._spool.fetch(request.attempts) if has_spooled else []
         result = self._finder.track(request)
         self._all_listed = not result.problem and all(each.reason != NOT_LISTED_YET for each in result.observations)
@@ -151,10 +150,16 @@ class CondorPlugin(Plugin):
         by_token = {each.token: each for each in (*result.observations, *fetched)}
         return TrackResult(list(by_token.values()), result.cursor, result.problem or self._spool.problem())
 
+    def _has_spooled(self) -> bool:
+        """Also once the config no longer says so, since spooled jobs may still be queued."""
+        return self.spools or _HAS_SPOOLED in self.context.notes
+
     def finish_tracking(self) -> None:
         self._spool.release()
 
     def kill(self, attempts: Sequence[Attempt]) -> Removed:
+        if self._has_spooled():
+            self._spool.salvage(attempts)
         return self._editor.kill(attempts)
 
     def withdraw(self, attempts: Sequence[Attempt]) -> Removed:

@@ -9,7 +9,6 @@ A job's steps are submit, spool, retrieve and removal, and the agent may die bet
 """
 
 import contextlib
-import errno
 import os
 from collections.abc import Sequence
 
@@ -17,7 +16,7 @@ from wmcore_lite.batches import batches
 from wmcore_lite.errors import SchedulerError
 from wmcore_lite.jobs.submit_commands import TRANSFER
 from wmcore_lite.parameters.description import Description
-from wmcore_lite.plugin import LiveAttempts, Observation
+from wmcore_lite.plugin import Attempt, LiveAttempts, Observation, Status
 from wmcore_lite_plugins.condor import ads, constraints
 from wmcore_lite_plugins.condor.schedd import Ad, ScheddClient
 
@@ -30,7 +29,7 @@ MOST_FAILED_RETRIEVES = 20
 
 _AWAITS_INPUT = f"JobStatus == {ads.HELD} && HoldReasonCode =?= {ads.SPOOLING_INPUT}"
 _ABANDONED = f"{_AWAITS_INPUT} && (isUndefined(StageInStart) || time() - StageInStart > {STAGING_SECONDS})"
-_LACKS_OUTPUT = f"JobStatus == {ads.HELD} && HoldReasonCode =?= 12 && HoldReasonSubCode =?= {errno.ENOENT}"
+_HAS_RUN = "(!isUndefined(ExitCode) || !isUndefined(ExitSignal))"
 _COMPLETED = f"JobStatus == {ads.COMPLETED}"
 
 
@@ -50,17 +49,16 @@ class Spool:
         self._ours = f"{ours} && {ads.SPOOLED} =?= true"
         self._to_release: list[tuple[int, int]] = []
         self._failed: dict[str, str] = {}  # By token, why its output could not be fetched.
-        self._held_and_fetched: set[str] = set()
 
     def fetch(self, attempts: LiveAttempts) -> list[Observation]:
         """Retrieve what has ended. Returns the observations of those jobs, which outrank any other."""
         self._to_release = []
-        concerning = f"{self._ours} && (({_COMPLETED}) || ({_ABANDONED}) || ({_LACKS_OUTPUT}))"
+        concerning = f"{self._ours} && (({_COMPLETED}) || ({_ABANDONED}))"
         found = self._client.query(concerning, [*ads.PROJECTION, "SUBMIT_Iwd"])
         live = attempts.among(map(ads.token, found))
         held = [ad for ad in found if ads.number(ad, "JobStatus") == ads.HELD]
         completed = [ad for ad in found if ads.number(ad, "JobStatus") == ads.COMPLETED]
-        self._tend_held([ad for ad in held if ads.token(ad) in live])
+        self._remove_abandoned([ad for ad in held if ads.token(ad) in live])
         fetched = self._retrieve_all([ad for ad in completed if ads.token(ad) in live])
         left_over = [ad for ad in completed if ads.token(ad) not in live and ads.number(ad, "StageOutFinish")]
         self._to_release = [_id(ad) for ad in (*fetched, *left_over)]
@@ -77,16 +75,17 @@ class Spool:
         for constraint in constraints.among_jobs(ids):
             self._client.remove(f"{constraint} && {self._ours} && {_COMPLETED}", ads.FETCHED)
 
-    def _tend_held(self, held: Sequence[Ad]) -> None:
-        abandoned = [ad for ad in held if ads.number(ad, "HoldReasonCode") == ads.SPOOLING_INPUT]
+    def _remove_abandoned(self, abandoned: Sequence[Ad]) -> None:
         for constraint in constraints.among_jobs(map(_id, abandoned)):
             self._client.remove(f"{constraint} && {self._ours} && {_ABANDONED}", ads.OUR_REMOVAL)
-        # Such a job's standard error tells why it failed. The call brings what there is, and then fails.
-        for ad in held:
-            if ads.number(ad, "HoldReasonCode") != ads.SPOOLING_INPUT and ads.token(ad) not in self._held_and_fetched:
-                with contextlib.suppress(SchedulerError):
+
+    def salvage(self, attempts: Sequence[Attempt]) -> None:
+        """Before held jobs are removed: one that lacks an output has a standard error that may tell why."""
+        held = [ads.cluster_and_proc(attempt) for attempt in attempts if attempt.status is Status.HELD]
+        for constraint in constraints.among_jobs(held):
+            for ad in self._client.query(f"{constraint} && {self._ours} && {_HAS_RUN}", ["ClusterId", "ProcId"]):
+                with contextlib.suppress(SchedulerError):  # The call brings what there is, and then fails.
                     self._retrieve([ad])
-        self._held_and_fetched = set(map(ads.token, held))
 
     def _retrieve_all(self, completed: Sequence[Ad]) -> list[Ad]:
         """Returns those that it could. One that has failed before goes alone, and last."""

@@ -1,5 +1,6 @@
 """Checks and makes what a job needs on disk. A scheduler would accept it without, and then hold it."""
 
+import contextlib
 import errno
 import functools
 import os
@@ -51,6 +52,7 @@ class Preparer:
         self._readable = functools.cache(lambda path: os.access(path, os.R_OK))
         self._is_folder = functools.cache(os.path.isdir)
         self._unreadable_within = functools.cache(_unreadable_within)
+        self._has_windows_line_ends = functools.cache(_has_windows_line_ends)
         self._expiry_of = functools.cache(expiry_of)
         self._fault_of = functools.cache(self._fault)
         self._make_folder = functools.cache(_make_folder)
@@ -103,7 +105,12 @@ class Preparer:
         return None
 
     def _fault(self, files: _Files) -> str | None:
-        return self._missing_file(files) or self._name_clash(files)
+        return self._missing_file(files) or self._name_clash(files) or self._unstartable_script(files)
+
+    def _unstartable_script(self, files: _Files) -> str | None:
+        if files.transfer_executable and self._has_windows_line_ends(str(files.executable)):
+            return f"Its executable {files.executable} is a script with Windows line ends; run dos2unix on it"
+        return None
 
     def _missing_file(self, files: _Files) -> str | None:
         if files.executable is None:
@@ -165,6 +172,15 @@ class Preparer:
             if pair:
                 return pair
         return None
+
+
+def _has_windows_line_ends(executable: str) -> bool:
+    if not os.path.isfile(executable):
+        return False
+    with contextlib.suppress(OSError), open(executable, "rb") as file:
+        first_line = file.readline(256)
+        return first_line.startswith(b"#!") and first_line.endswith(b"\r\n")
+    return False
 
 
 def _other_folders(payload: Payload) -> set[str]:

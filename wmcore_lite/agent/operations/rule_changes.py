@@ -4,6 +4,7 @@ import json
 from collections import Counter
 
 from wmcore_lite.agent.core import Agent
+from wmcore_lite.jobs.states import ACTIVE_STATES
 from wmcore_lite.policy.controls import DOCUMENT
 from wmcore_lite.policy.rules import ManualEdit, Overrides, Rules
 from wmcore_lite.policy.site_steering import UNEDITED
@@ -42,6 +43,13 @@ def clear_edit(agent: Agent, workflow: str | None, task: str | None) -> None:
 
 def max_active(agent: Agent, workflow: str | None, task: str | None) -> int | None:
     return _edit_of(agent, workflow, task).max_active
+
+
+def count_active(agent: Agent, workflow: str | None, task: str | None) -> int:
+    tallies = agent.store.reports.job_counts(ACTIVE_STATES)
+    return sum(
+        each.jobs for each in tallies if workflow in (None, each.task.workflow) and task in (None, each.task.name)
+    )
 
 
 def _edit_of(agent: Agent, workflow: str | None, task: str | None) -> ManualEdit:

@@ -16,6 +16,7 @@ from wmcore_lite.dags.records import Dag, Node
 from wmcore_lite.jobs.entries import ActiveLimit, Entry, Item, Refusal
 from wmcore_lite.jobs.htcondor_files import dag_scripts, translating
 from wmcore_lite.jobs.htcondor_files.descriptions import Description, QueueStatement
+from wmcore_lite.jobs.htcondor_files.naming import job_names
 from wmcore_lite.jobs.htcondor_files.queued_jobs import QueuedJob, warn
 from wmcore_lite.jobs.htcondor_files.text import BadFileError, check_count, stem_of
 from wmcore_lite.jobs.htcondor_files.translating import JobDict
@@ -103,7 +104,7 @@ class _Reader:
         if not count:
             raise BadFileError(self._dag.file, node.line, f"{node.submit_file} queues no job")
         if count > 1:
-            self._job_names[node.name] = [f"{node.name}.{number}" for number in range(count)]
+            self._job_names[node.name] = list(job_names(node.name, queue_statements))
         keys = self._keys(node, count)
         jobs = description.jobs(queue_statements, f"{self._workflow}/{node.name}")
         items = []
@@ -140,7 +141,7 @@ class _Reader:
 
     def _keys(self, node: Node, count: int) -> JobDict:
         keys: JobDict = {"request_name": self._workflow, "task_name": _task_of(node)}
-        if node.retries:
+        if node.states_retries:
             keys["max_retries"] = node.retries
         if node.unless_exit:
             keys["never_retry"] = [node.unless_exit]
@@ -158,7 +159,7 @@ class _Reader:
 
     def _with_parents(self, entry: Entry, node: Node) -> Entry:
         """From here on, what goes wrong with the job is told at its node's line."""
-        return Entry(self._dag.file, node.line, replace(entry.job, after=self._after_of(node)))
+        return Entry(self._dag.file, node.line, replace(entry.job, after=self._after_of(node)), entry.place_of)
 
     def _after_of(self, node: Node) -> tuple[str, ...]:
         """Children of the same PARENT lines share the work, and the result."""

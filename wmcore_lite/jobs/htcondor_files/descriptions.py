@@ -18,6 +18,7 @@ _ASSIGNMENT = re.compile(r"^[ \t]*(\+?[\w.]+)[ \t]*@?=", re.MULTILINE)
 _MACRO_USE = re.compile(r"\$\w*\(([^()]*)")
 _CONDITION = re.compile(r"^[ \t]*(?:if|elif|queue)\b(.*)", re.MULTILINE | re.IGNORECASE)
 _WORD = re.compile(r"[\w.]+")
+_USUAL_REQUESTS = ("request_cpus", "request_memory", "request_disk", "request_gpus")
 _BYTE_ORDER_MARK = "\ufeff"
 
 
@@ -70,10 +71,10 @@ class Description:
                 yield line, first | commands
             first_proc += submission.size
 
-    def line_of(self, command: str, queue_line: int) -> int:
-        """Where that command was last set before a queue statement. If it was not, that statement's line."""
+    def place_of(self, queue_line: int, command: str) -> tuple[str, int] | None:
+        """Where that command was last set before a queue statement."""
         lines = self._assignments.get(command.lower(), ())
-        return next((line for line in reversed(lines) if line < queue_line), queue_line)
+        return next(((self.file, line) for line in reversed(lines) if line < queue_line), None)
 
     @functools.cached_property
     def _assignments(self) -> dict[str, list[int]]:
@@ -92,6 +93,10 @@ class Description:
             if not keywords.is_command(key) and key not in used:
                 hint = suggestion(key, keywords.COMMANDS, cutoff=0.8)
                 yield f"{self.file}:{lines[0]}: {key[:200]} is no submit command, and has no effect{hint}"
+            elif key.startswith("request_") and key not in keywords.COMMANDS:
+                hint = suggestion(key, _USUAL_REQUESTS, cutoff=0.9)
+                if hint:
+                    yield f"{self.file}:{lines[0]}: {key} asks for a resource of that name{hint}"
 
 
 def _queued(description: object) -> queue_statement.Queued:

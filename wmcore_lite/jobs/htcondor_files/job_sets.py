@@ -11,6 +11,7 @@ from wmcore_lite.errors import UsageError
 from wmcore_lite.jobs.entries import Item
 from wmcore_lite.jobs.htcondor_files import translating
 from wmcore_lite.jobs.htcondor_files.descriptions import Description, QueueStatement
+from wmcore_lite.jobs.htcondor_files.naming import job_names
 from wmcore_lite.jobs.htcondor_files.queued_jobs import QueuedJob, warn
 from wmcore_lite.jobs.htcondor_files.text import BadFileError, check_count, read_text, stem_of
 from wmcore_lite.jobs.parsing import JobParser
@@ -45,8 +46,9 @@ def read(file: str, parser: JobParser, workflow: str | None) -> Iterator[Item]:
     for job, statement in [(job, job_set.queue_statement(job)) for job in job_set.jobs]:
         for warning in job.description.warnings():
             warn(parser, warning)
-        for number, (line, expanded) in enumerate(job.description.jobs([statement], f"{workflow}/{job.task}")):
-            keys = {"request_name": workflow, "task_name": job.task, "name": f"{job.task}.{number}"}
+        jobs = job.description.jobs([statement], f"{workflow}/{job.task}")
+        for name, (line, expanded) in zip(job_names(job.task, [job_set.rows_of(statement)]), jobs, strict=True):
+            keys = {"request_name": workflow, "task_name": job.task, "name": name}
             yield QueuedJob(job.description, line, translating.commands_of(expanded)).read(parser, keys)
 
 
@@ -112,6 +114,11 @@ class _JobSet:
                 raise BadFileError(table.file, number, problem)
             self.rows.append(dict(zip(self.columns, fields, strict=True)))
             check_count(table.file, number, len(self.rows))
+
+    def rows_of(self, statement: QueueStatement) -> QueueStatement:
+        """The same statement with only the table's own columns, which name its jobs."""
+        queued = statement.submission.queued._replace(items=self.rows)
+        return statement._replace(submission=dataclasses.replace(statement.submission, queued=queued))
 
     def queue_statement(self, job: _SetJob) -> QueueStatement:
         """The statement that makes a job of each row."""

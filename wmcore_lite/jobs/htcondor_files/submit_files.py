@@ -6,6 +6,7 @@ from wmcore_lite.errors import UsageError
 from wmcore_lite.jobs.entries import ActiveLimit, Item
 from wmcore_lite.jobs.htcondor_files import translating
 from wmcore_lite.jobs.htcondor_files.descriptions import Description
+from wmcore_lite.jobs.htcondor_files.naming import job_names
 from wmcore_lite.jobs.htcondor_files.queued_jobs import QueuedJob, warn
 from wmcore_lite.jobs.htcondor_files.text import BadFileError, stem_of
 from wmcore_lite.jobs.parsing import JobParser
@@ -25,7 +26,8 @@ def read(file: str, parser: JobParser, workflow: str | None) -> Iterator[Item]:
         warn(parser, f"{file} queues no job")
     task = stem_of(file)
     limited: set[str] = set()
-    for number, (line, expanded) in enumerate(description.jobs(queue_statements, f"{workflow}/{task}")):
+    jobs = description.jobs(queue_statements, f"{workflow}/{task}")
+    for name, (line, expanded) in zip(job_names(task, queue_statements), jobs, strict=True):
         commands = translating.commands_of(expanded)
         its_workflow = workflow or translating.batch_name(commands) or task
         most = commands.get("max_materialize", "")
@@ -34,5 +36,5 @@ def read(file: str, parser: JobParser, workflow: str | None) -> Iterator[Item]:
             yield ActiveLimit(its_workflow, task, int(most))
         if "max_idle" in commands:
             warn(parser, f"{file}: max_idle has no effect; `edit --max-active` limits how many jobs are queued")
-        keys = {"request_name": its_workflow, "task_name": task, "name": f"{task}.{number}"}
+        keys = {"request_name": its_workflow, "task_name": task, "name": name}
         yield QueuedJob(description, line, commands).read(parser, keys)

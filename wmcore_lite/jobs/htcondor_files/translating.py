@@ -128,7 +128,7 @@ class _Translation:
     def _files(self) -> None:
         inputs = self._in_initialdir
         self._take("transfer_input_files", "input_files", lambda text: list(map(inputs, _file_list(text))))
-        self._take("transfer_output_files", "output_files", _file_list)
+        self._take("transfer_output_files", "output_files", lambda text: _file_list(text) or None)
         self._take("x509userproxy", "proxyPath", self._in_initialdir)
         self._left.setdefault("output", os.devnull)
         self._left.setdefault("error", os.devnull)

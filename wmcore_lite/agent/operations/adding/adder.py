@@ -17,10 +17,16 @@ from wmcore_lite.jobs.entries import Entry
 from wmcore_lite.jobs.job import Job
 from wmcore_lite.jobs.parsing import JobParser
 from wmcore_lite.jobs.sources import JobSource
+from wmcore_lite.jobs.states import State
+from wmcore_lite.plugin import ATTRIBUTES
+from wmcore_lite.wording import counted, some
 
 log = logging.getLogger(__name__)
 
-_NAME_TAKEN = "another job of its workflow is stored under this name; `add --replace` corrects that one"
+_NAME_TAKEN = (
+    "{name!r} is stored as job {id}, which differs. For another run give another --workflow; "
+    "to correct that job, use `add --replace`"
+)
 _NOT_REPLACEABLE = "the stored job cannot be replaced: it is active, has been purged, or was given just before"
 
 # An entry, after its place in the source.
@@ -54,6 +60,7 @@ class Adder:
         self._children: list[_Placed] = []
         self._fingerprints: dict[int, bytes] = {}  # A dry run keeps them from batch to batch, as the store would.
         self._taken: set[int] = set()  # Kept only to replace.
+        self._replaced_successes: list[int] = []
         self._refusals_noted = 0
         self._warned: set[tuple[str, str]] = set()
         self._backends = agent.backends()
@@ -64,6 +71,9 @@ class Adder:
         if self._children:
             for batch in batches(self._children_in_order(), intake.BATCH):
                 self._store(batch)
+        if self._replaced_successes:
+            message = "%s had succeeded before the correction, and run again only by `resubmit --again`: %s"
+            log.warning(message, counted(len(self._replaced_successes)), some(self._replaced_successes))
         self._stored.ids = list(filter(None, self._stored.ids))
         return self._stored
 
@@ -77,7 +87,8 @@ class Adder:
 
     def _children_in_order(self) -> list[_Placed]:
         jobs = self._numbering.recognised([entry.job for _, entry in self._children])
-        order = in_order(self._agent.store, jobs, replace=self._replace)
+        self._note_refusals()
+        order = in_order(self._agent.store, jobs, self._parents.unstored_names(), replace=self._replace)
         for number, problem in order.in_cycles.items():
             _, entry = self._children[number]
             self._source.refuse(entry.refused("after", problem))
@@ -124,14 +135,15 @@ class Adder:
                 raise InvalidJobError("id" if has_own_id else "name", _NOT_REPLACEABLE)
             batch.take_in_place(job, parents)
             self._stored.replaced += 1
+            self._replaced_successes += self._agent.store.reports.job_ids(ids=[job.id], states=[State.SUCCEEDED])
         else:
-            self._count(batch.take(job, parents), has_own_id)
+            self._count(job, batch.take(job, parents), has_own_id)
         if self._replace:
             self._taken.add(job.id)
         if job.after or self._dry_run:
             self._parents.note_accepted(job)
 
-    def _count(self, result: Intake, has_own_id: bool) -> None:
+    def _count(self, job: Job, result: Intake, has_own_id: bool) -> None:
         if result is Intake.ADDED:
             self._stored.added += 1
         elif result is Intake.KNOWN:
@@ -139,7 +151,7 @@ class Adder:
         elif has_own_id:
             raise InvalidJobError("id", intake.ID_TAKEN)
         else:
-            raise InvalidJobError("name", _NAME_TAKEN)
+            raise InvalidJobError("name", _NAME_TAKEN.format(name=job.name, id=job.id))
 
     def _note_refusals(self) -> None:
         for refusal in self._source.refusals[self._refusals_noted :]:
@@ -157,4 +169,5 @@ class Adder:
             for feature in filter(features.is_harmless, features.unsupported(job, backend.plugin)):
                 if (backend.name, feature) not in self._warned:
                     self._warned.add((backend.name, feature))
-                    log.warning("%s has no effect on the backend %s", feature, backend.name)
+                    shown = f"the attribute {some(list(job.attributes), 3)}" if feature == ATTRIBUTES else feature
+                    log.warning("%s has no effect on the backend %s", shown, backend.name)

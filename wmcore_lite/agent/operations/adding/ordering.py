@@ -11,6 +11,7 @@ from wmcore_lite.jobs.job import Job
 from wmcore_lite.jobs.values import shown_key
 from wmcore_lite.policy.dependencies import task_of_job
 from wmcore_lite.store import Store
+from wmcore_lite.store.names import Name
 
 _MOST_SHOWN = 10
 _IN_OR_AFTER_A_CYCLE = "it comes after a cycle of jobs that wait for each other, or is in one"
@@ -23,9 +24,9 @@ class Order(NamedTuple):
     in_cycles: dict[int, str]  # With what to tell of each.
 
 
-def in_order(store: Store, jobs: Sequence[Job], *, replace: bool) -> Order:
+def in_order(store: Store, jobs: Sequence[Job], other_names: set[Name], *, replace: bool) -> Order:
     """Those of the jobs that were added before have their ids. With `replace`, their parents may have changed."""
-    graph = _Graph(store, jobs)
+    graph = _Graph(store, jobs, other_names)
     if replace or not store.gates.awaited_tasks().isdisjoint(map(task_of_job, jobs)):
         graph.add_stored_jobs()
     sorter = graphlib.TopologicalSorter(graph.predecessors)
@@ -68,12 +69,12 @@ def _shown(cycle: Sequence[Hashable], jobs: Sequence[Job]) -> str:
 class _Graph:
     """What waits for what. A given job's vertex is its place; names, tasks, ids and lists have one each too."""
 
-    def __init__(self, store: Store, jobs: Sequence[Job]) -> None:
+    def __init__(self, store: Store, jobs: Sequence[Job], other_names: set[Name]) -> None:
         self._store = store
         self._given_ids = {job.id for job in jobs}
         self.predecessors: dict[Hashable, list[Hashable]] = defaultdict(list)
         self._stored_names = store.names.ids_by_name(words_of(jobs))
-        self._names = {*self._stored_names, *map(name_of, jobs)}
+        self._names = {*self._stored_names, *other_names, *map(name_of, jobs)}
         self._tasks = {*store.gates.task_names(), *map(task_of_job, jobs)}
         for place, job in enumerate(jobs):
             self._add(place, job)

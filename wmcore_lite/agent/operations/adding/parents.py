@@ -62,6 +62,10 @@ class ParentFinder:
         if job.name:
             self._names[name_of(job)].add(job.id)
 
+    def unstored_names(self) -> set[Name]:
+        """Those of the jobs that were refused, and in a dry run of those that were accepted."""
+        return {*self._names, *(key for key in self._refused if isinstance(key, tuple))}
+
     def note_refused(self, refusal: Refusal) -> None:
         place = f"{refusal.file}:{refusal.line}"
         self._found.clear()
