@@ -37,15 +37,18 @@ def shown(slurm, desk, number, *keys):
 
 
 @pytest.mark.real
-def test_like_jobs_are_one_array_whose_tasks_are_edited_in_place(slurm, busy):
+def test_like_jobs_of_a_workflow_are_one_array_whose_tasks_are_edited_in_place(slurm, busy):
     size = {"numberOfCores": 2, "estimatedMemoryUsage": 3000, "estimatedJobTime": 5400}
-    busy.submit(*(busy.job(n, FNAL, CERN, "T2_XX_Unknown", request_name=f"w{n % 2}", **size) for n in range(1, 7)))
+    names = {n: {"request_name": f"w{n // 4}", "task_type": ("Processing", "Production")[n % 2]} for n in range(1, 7)}
+    busy.submit(*(busy.job(n, FNAL, CERN, "T2_XX_Unknown", **names[n], **size) for n in range(1, 7)))
     before = busy.jobs("batch_id")
-    assert len({before[n].partition("_")[0] for n in range(1, 7)}) == 1
+    first, second = (before[n].partition("_")[0] for n in (1, 4))
+    assert first != second, "an array has its workflow's name"
+    assert [before[n].partition("_")[0] for n in range(1, 7)] == [first] * 3 + [second] * 3
     keys = ("Partition", "NumCPUs", "MinMemoryNode", "TimeLimit", "Nice")
     assert shown(slurm, busy, 1, *keys) == [f"{FNAL},{CERN}", "2", "3000M", "01:30:00", "0"]
     busy.wmlite("site", "drain", FNAL)
-    busy.wmlite("priority", "w1", 5)
+    busy.wmlite("task-priority", "Production", 5)
     assert [shown(slurm, busy, n, "Partition", "Nice") for n in (1, 2)] == [[CERN, "0"], [CERN, "100"]]
     busy.until(lambda: (busy.jobs("reason")[1] or "").startswith("Slurm says"))
     assert busy.jobs("batch_id") == before
