@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from wmcore_lite.errors import (
     BusyError,
     ConfigError,
+    CursorError,
     InvalidJobError,
     SchedulerError,
     StoreError,
@@ -24,6 +25,7 @@ __all__ = [
     "BusyError",
     "Client",
     "ConfigError",
+    "CursorError",
     "InvalidJobError",
     "SchedulerError",
     "StoreError",

@@ -40,6 +40,10 @@ class WaitTimeoutError(WmliteError, TimeoutError):
     """Jobs had not ended when the time to wait for them was over. They go on."""
 
 
+class CursorError(UsageError):
+    """A purge or a restore has outrun a cursor of `events`, so its consumer would miss some."""
+
+
 class InvalidJobError(WmliteError):
     """One key of a job dict is wrong."""
 

@@ -108,6 +108,15 @@ class Removed(msgspec.Struct, frozen=True):
     tokens: Sequence[str]
 
 
+class Usage(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
+    """What an attempt has used. None is unknown."""
+
+    wall_seconds: float | None = None
+    cpu_seconds: float | None = None
+    peak_memory_mb: int | None = None
+    evicted_seconds: float = 0  # The part of the wall time that was lost in runs which the scheduler started again.
+
+
 class Observation(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     """What the scheduler says of one attempt.
 
@@ -131,6 +140,7 @@ class Observation(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     lacks_output: bool = False
     limit: Limit | None = None  # The limit for which it is held or was stopped.
     lasting: bool = False  # A hold that would come again, until a person mends its cause.
+    usage: Usage | None = None  # Of one that has ended.
 
 
 class LiveAttempts(Collection[Attempt]):

@@ -38,6 +38,13 @@ def some(items: Sequence[object], limit: int = 10) -> str:
     return f"{shown} and {len(items) - limit:,} more"
 
 
+def task_in_words(workflow: str | None, task: str | None) -> str:
+    """Such as "reco/merge". WMAgent's task names have the workflow in them already."""
+    if task and task.startswith(f"/{workflow}/"):
+        return task
+    return "/".join(filter(None, (workflow, task))) or "(none)"
+
+
 def clause(text: object) -> str:
     """Another's message without its full stop, so that a sentence can go on after it."""
     return str(text).rstrip().rstrip(".")

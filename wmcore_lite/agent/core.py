@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import math
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from types import TracebackType
@@ -13,9 +14,10 @@ from wmcore_lite.agent.clock_jumps import note_clock
 from wmcore_lite.agent.ownership import other_owner
 from wmcore_lite.clock import Clock, Deadline
 from wmcore_lite.config.loading import plugin_name, plugin_options
-from wmcore_lite.config.schema import Config, SiteState
+from wmcore_lite.config.schema import HOUR, Config, SiteState
 from wmcore_lite.discovery import load_plugin
 from wmcore_lite.errors import WmliteError
+from wmcore_lite.jobs.states import State
 from wmcore_lite.plugin import Plugin, PluginContext
 from wmcore_lite.policy.controls import SiteChange
 from wmcore_lite.policy.sites import Site
@@ -161,12 +163,23 @@ class Agent:
         return [self.backend(name) for name in self.config.backends]
 
     def steering(self) -> Steering:
-        """The steering for the stored controls. It is built again only when their version changes."""
-        if self.store.controls.version() not in self._steering:
+        """The steering for the stored controls. It is built again when they change, or a downtime moves on."""
+        steering = self._steering.get(self.store.controls.version())
+        if steering is None or self._has_lapsed(steering):
             controls = self.store.controls.load()
+            # Asking the clock means loading a plugin, which most reports need not.
+            steering = Steering(self.config, controls, self.clock.now() if controls.downtimes else 0)
             self._steering.clear()
-            self._steering[controls.version] = Steering(self.config, controls)
-        return next(iter(self._steering.values()))
+            self._steering[controls.version] = steering
+        return steering
+
+    def _has_lapsed(self, steering: Steering) -> bool:
+        return bool(steering.controls.downtimes) and not steering.made_at <= self.clock.now() < steering.lasts_until
+
+    def seconds_to_next_downtime_step(self) -> float:
+        """A wait between two cycles should end by then."""
+        lasts_until = self.steering().lasts_until
+        return math.inf if lasts_until == math.inf else max(1, math.ceil(lasts_until - self.clock.now()))
 
     def known_sites(self) -> set[str]:
         """The sites that a job, a backend, the config or an operator names, and those where jobs have run."""
@@ -186,6 +199,20 @@ class Agent:
                     opened_version = self.store.controls.advance()
                 self.store.controls.put("site_changes", site.name, SiteChange(site.state, since, opened_version))
 
+    def forget_past_downtimes(self) -> None:
+        if (
+            not self._sites_with_only_past_downtimes()
+        ):  # Looked at first, since a quiet cycle should take no write lock.
+            return
+        with self.store.transaction():
+            for site in self._sites_with_only_past_downtimes():
+                self.store.controls.put("downtimes", site, None)
+
+    def _sites_with_only_past_downtimes(self) -> list[str]:
+        steering = self.steering()
+        downtimes = steering.controls.downtimes.items()
+        return [site for site, its_own in downtimes if all(each.is_over(steering.made_at) for each in its_own)]
+
     def _changed_sites(self, opened: Collection[str]) -> list[Site]:
         sites = self.steering().sites.values()
         return [site for site in sites if site.state is not site.change.state or site.name in opened]
@@ -195,8 +222,16 @@ class Agent:
             self.clock.start_cycle(self.config.agent.poll_interval)
 
     def wait_for_jobs(self, seconds: float, stopping: Callable[[], bool], at_most: float) -> None:
+        next_step = self.seconds_to_next_downtime_step()
+        interval = self.config.agent.poll_interval
+        if next_step != math.inf and not self._any_job_moves():  # A simulation need not cycle through a downtime.
+            interval = max(interval, min(next_step, HOUR))
         with self._clocks_in_step():
-            self.clock.wait_for_jobs(seconds, self.config.agent.poll_interval, stopping, at_most)
+            self.clock.wait_for_jobs(seconds, interval, stopping, min(at_most, next_step))
+
+    def _any_job_moves(self) -> bool:
+        counts = self.store.reports.counts()
+        return bool(counts[State.PENDING] or counts[State.RUNNING] or self.store.jobs.any_cooling())
 
     @contextlib.contextmanager
     def _clocks_in_step(self) -> Iterator[None]:

@@ -4,7 +4,22 @@ Each module of commands has the name of the module in `client/` that it calls. N
 command runs, so that `--help` is fast.
 """
 
-from wmcore_lite.cli import adding, cycling, fake_pool, jobs, reading, rules, sites, status, upkeep, wmagent
+from wmcore_lite.cli import (
+    adding,
+    cycling,
+    fake_pool,
+    forecast,
+    jobs,
+    looking_back,
+    pausing,
+    reading,
+    rules,
+    sites,
+    status,
+    upkeep,
+    usage,
+    wmagent,
+)
 from wmcore_lite.cli.app import wmlite as main
 from wmcore_lite.garbage import rare_collections
 
@@ -13,13 +28,17 @@ __all__ = [
     "as_program",
     "cycling",
     "fake_pool",
+    "forecast",
     "jobs",
+    "looking_back",
     "main",
+    "pausing",
     "reading",
     "rules",
     "sites",
     "status",
     "upkeep",
+    "usage",
     "wmagent",
 ]
 

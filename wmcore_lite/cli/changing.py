@@ -9,7 +9,7 @@ from wmcore_lite.wording import clause, counted
 if TYPE_CHECKING:
     from wmcore_lite.client import Change
 
-_DONE = {"change": "Changed", "kill": "Killing", "resubmit": "Resubmitted"}
+_DONE = {"change": "Changed", "kill": "Killing", "resubmit": "Resubmitted", "pause": "Paused", "resume": "Resumed"}
 
 
 def show_change(change: "Change", as_json: bool, verb: str = "change") -> None:

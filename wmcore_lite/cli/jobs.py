@@ -1,5 +1,6 @@
 """The commands that change workflows and jobs: priority, task-priority, kill and resubmit."""
 
+import sys
 from typing import Any
 
 import click
@@ -7,9 +8,12 @@ import click
 from wmcore_lite.cli import options
 from wmcore_lite.cli.app import Exit, exit_with, open_client, wmlite
 from wmcore_lite.cli.changing import show_change
-from wmcore_lite.cli.options import change_options, ids_argument, new_option
+from wmcore_lite.cli.options import change_options, new_option
 from wmcore_lite.cli.output import say
+from wmcore_lite.cli.selectors import selectors
 from wmcore_lite.wording import counted, some
+
+MOST_KILLED_UNASKED = 10
 
 
 @wmlite.command(context_settings=options.TAKES_NEGATIVE_NUMBERS)
@@ -35,14 +39,19 @@ def task_priority(task_type: str, number: int | None, unset: bool, as_json: bool
 
 
 @wmlite.command()
-@ids_argument
-@click.option("--workflow", metavar="W", help="Its jobs, and those added to it later, until `resubmit`.")
+@selectors
 @click.option("--all", "all_types", is_flag=True, help="The workflow's Cleanup and LogCollect jobs too.")
+@click.option("--yes", "-y", is_flag=True, help=f"Do not ask before killing more than {MOST_KILLED_UNASKED} jobs.")
 @change_options
-def kill(ids: tuple[int, ...], as_json: bool, **given: Any) -> None:
-    """End jobs. One is `killed` once its scheduler no longer has it."""
+def kill(yes: bool, dry_run: bool, as_json: bool, **given: Any) -> None:
+    """End jobs. One is `killed` once its scheduler no longer has it.
+
+    With --workflow alone, jobs that are added to the workflow later are killed too, until `resubmit --workflow`.
+    """
     client = open_client()
-    change = client.kill(ids or None, **given)
+    if not (yes or dry_run) and sys.stdin.isatty() and sys.stdout.isatty():
+        _confirm_kill(client.kill(dry_run=True, **given).jobs)
+    change = client.kill(dry_run=dry_run, **given)
     if change.left_alone:
         say(f"Ended already: {some(change.left_alone)}")
     show_change(change, as_json, "kill")
@@ -53,9 +62,14 @@ def kill(ids: tuple[int, ...], as_json: bool, **given: Any) -> None:
         say(f"{counted(leaving)} still leaving the scheduler; a later cycle confirms the kill.")
 
 
+def _confirm_kill(jobs: int) -> None:
+    if jobs > MOST_KILLED_UNASKED and not click.confirm(f"Kill {counted(jobs)}?", err=True):
+        say("wmlite: nothing was killed")
+        exit_with(Exit.SOME_JOBS)
+
+
 @wmlite.command()
-@ids_argument
-@click.option("--workflow", metavar="W", help="Its failed and killed jobs. It is no longer a killed workflow.")
+@selectors
 @click.option("--cores", type=options.CORES)
 @click.option("--memory", type=options.MEMORY)
 @click.option("--wall-time", type=options.DURATION)
@@ -64,9 +78,12 @@ def kill(ids: tuple[int, ...], as_json: bool, **given: Any) -> None:
 @click.option("--again", is_flag=True, help="Also those of the ids that have succeeded.")
 @new_option
 @change_options
-def resubmit(ids: tuple[int, ...], as_json: bool, **given: Any) -> None:
-    """Give failed and killed jobs another go, with all their retries. The next cycle submits them."""
-    change = open_client().resubmit(ids or None, **given)
+def resubmit(as_json: bool, **given: Any) -> None:
+    """Give failed and killed jobs another go, with all their retries. The next cycle submits them.
+
+    With --workflow alone, it is no longer a killed workflow.
+    """
+    change = open_client().resubmit(**given)
     show_change(change, as_json, "resubmit")
     if change.left_alone:
         say(f"wmlite: neither failed nor killed, so left alone: {some(change.left_alone)}")

@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from wmcore_lite.moments import SECONDS_IN
 from wmcore_lite.units import LEAST_BARE_MEGABYTES, LEAST_BARE_SECONDS, WithUnit
 
 LARGEST_AMOUNT = 10**9
@@ -41,7 +42,7 @@ class _Amount(click.ParamType):  # type: ignore[type-arg]
         return WithUnit(amount)
 
 
-_SECONDS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
+_SECONDS = {"": 1, **SECONDS_IN}
 _MEGABYTES = {"": 1, "m": 1, "mb": 1, "g": 1024, "gb": 1024}
 
 DURATION = _Amount(
@@ -56,7 +57,6 @@ PRIORITY = click.IntRange(1 - 2**31, 2**31 - 1)
 TASK_PRIORITY = click.IntRange(-200, 200)
 TAKES_NEGATIVE_NUMBERS = {"ignore_unknown_options": True}
 
-ids_argument = click.argument("ids", metavar="[ID]...", nargs=-1, type=JOB_ID)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
 new_option = click.option("--new", is_flag=True, help="Accept a name that nothing here uses yet.")
@@ -65,6 +65,17 @@ backend_option = click.option(
     "--backend", metavar="PLUGIN", help="The plugin for a new state folder.  [default: local]"
 )
 _reason_option = click.option("--reason", metavar="TEXT", help="Why; stored with your name and the time.")
+
+
+def single_option(name: str, **settings: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """An option that is refused if it is given twice. Otherwise the last would count, and the first be dropped."""
+    return click.option(name, multiple=True, callback=_at_most_one, **settings)
+
+
+def _at_most_one(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> str | None:
+    if len(set(values)) > 1:
+        raise click.BadParameter("it takes one value; give the command once for each", ctx, param)
+    return values[0] if values else None
 
 
 def change_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -17,6 +17,10 @@ if TYPE_CHECKING:
 LONG_TABLE = 20
 
 
+class Figure(str):
+    """A number that is written out already. A table aligns it as a number."""
+
+
 def show(line: object = "") -> None:
     """To standard output, which is for the answer."""
     click.echo(printable(line))
@@ -64,7 +68,7 @@ def table_lines(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> It
     lines += [list(map(_cell, row)) for row in table]
     formats = []
     for column in range(len(headings)):
-        numeric = any(isinstance(row[column], int) for row in table)
+        numeric = any(isinstance(row[column], int | Figure) for row in table)
         alignment = ">" if numeric else "<"
         width = max(len(line[column]) for line in lines)
         formats.append(f"{alignment}{width}")

@@ -1,26 +1,26 @@
-"""The commands that only read: jobs, history, why, report, metrics and plugins."""
+"""The commands that only read: jobs, why, report, metrics and plugins."""
 
 import logging
 import os
 import re
-from collections.abc import Iterable, Sequence
+import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from wmcore_lite.cli.app import open_client, wmlite
 from wmcore_lite.cli.logs import start_logging
-from wmcore_lite.cli.options import JOB_ID, ids_argument, json_option
-from wmcore_lite.cli.output import show, show_results, show_table, stream_json
+from wmcore_lite.cli.options import json_option
+from wmcore_lite.cli.output import say, show, show_results, show_table, stream_json
+from wmcore_lite.cli.selectors import selectors
 from wmcore_lite.cli.signals import stop_signals
 from wmcore_lite.errors import UsageError
-from wmcore_lite.jobs.states import State
 from wmcore_lite.users import create_file
 from wmcore_lite.wording import clause, counted
 
 if TYPE_CHECKING:
-    from wmcore_lite.client import Explanation, JobInfo, PluginInfo, Result
+    from wmcore_lite.client import Explanation, JobInfo, PluginInfo
 
 MOST_ANSWERS_SHOWN = 10
 MOST_NAMES_SHOWN = 3
@@ -30,19 +30,17 @@ _JOB_COLUMNS = ("id", "workflow", "state", "priority", "attempts", "batch_id", "
 
 
 @wmlite.command()
-@click.option("--workflow", metavar="W", help="Only this workflow's.")
-@click.option(
-    "--state",
-    multiple=True,
-    type=click.Choice([state.value for state in State], case_sensitive=False),
-    help="Only those in this state; may be repeated.",
-)
-@click.option("--site", metavar="S", help="Only those that run or ran there, or may start there.")
+@selectors
+@click.option("--ids", "only_ids", is_flag=True, help="Print only the ids, one to a line.")
 @json_option
-def jobs(workflow: str | None, state: tuple[str, ...], site: str | None, as_json: bool) -> None:
+def jobs(only_ids: bool, as_json: bool, **selected: Any) -> None:
     """List the jobs."""
-    listed = open_client().iter_jobs(workflow=workflow, state=state, site=site)
-    if as_json:
+    listed = open_client().iter_jobs(**selected)
+    if only_ids and as_json:
+        stream_json(job.id for job in listed)
+    elif only_ids:
+        sys.stdout.writelines(f"{job.id}\n" for job in listed)
+    elif as_json:
         stream_json(job.as_json() for job in listed)
     else:
         show_table([*_JOB_COLUMNS, "sites", "reason"], map(_job_row, listed))
@@ -58,35 +56,18 @@ def _job_row(job: "JobInfo") -> list[object]:
 
 
 @wmlite.command()
-@click.argument("job_id", metavar="[ID]", type=JOB_ID, required=False)
+@selectors
 @json_option
-def history(job_id: int | None, as_json: bool) -> None:
-    """List every change of a job's state; or, with no ID, what operators have asked for."""
-    if job_id is None:
-        _show(open_client().history(), ["time", "user", "jobs", "command", "reason"], as_json)
-    else:
-        _show(open_client().history(job_id), ["time", "state", "batch_id", "site", "error_code", "reason"], as_json)
-
-
-def _show(results: Iterable["Result"], columns: Sequence[str], as_json: bool) -> None:
-    if as_json:
-        show_results(results)
-    else:
-        show_table(columns, ([result[column] for column in columns] for result in results))
-
-
-@wmlite.command()
-@ids_argument
-@click.option("--workflow", metavar="W", help="All of this workflow's jobs.")
-@json_option
-def why(ids: tuple[int, ...], workflow: str | None, as_json: bool) -> None:
-    """Say why jobs are not running, and what would lift it. With no ID or workflow: every job that has not ended."""
-    answers = open_client().why(ids or None, workflow=workflow)
+def why(as_json: bool, **selected: Any) -> None:
+    """Say why jobs are not running, and what would lift it. With no ID or selector: every job that has not ended."""
+    answers = open_client().why(**selected)
     if as_json:
         show_results(answers)
         return
-    if not (answers or workflow):
+    if not answers and all(value in (None, ()) for value in selected.values()):
         show("No job is waiting, pending or running.")
+    elif not answers:
+        say("No job is selected.")
     unshown = 0
     for place, answer in enumerate(answers):
         if place < MOST_ANSWERS_SHOWN or answer.outlook == "fine":
@@ -106,6 +87,11 @@ def _show_answer(answer: "Explanation") -> None:
     if answer.outlook != "fine":
         state += f", {answer.outlook}"
     show(f"{subject}, {state}: {clause(answer.cause)}.")
+    if answer.tail:
+        whose = "" if answer.jobs == 1 else f" of job {answer.ids[0]}"
+        show(f"  Standard error{whose}: {answer.stderr}")
+    for line in answer.tail:
+        show(f"  | {line}")
     if answer.remedy:
         show(f"  To lift it: {_shortened(answer.remedy)}")
 
@@ -121,7 +107,7 @@ def _shortened(remedy: str) -> str:
 @wmlite.command()
 @click.argument("file", default="wmlite-report.html", type=click.Path(dir_okay=False, readable=False, allow_dash=True))
 def report(file: str) -> None:
-    """Write one self-contained HTML page (- is standard output): jobs over time, sites, workflows and failures."""
+    """Write one self-contained HTML page (- is standard output): jobs over time, sites, workflows, failures, usage."""
     if os.path.isfile(file) and not file.lower().endswith((".html", ".htm")):
         raise UsageError(f"{file} exists, and only an .html file is written over")
     page = open_client().report()

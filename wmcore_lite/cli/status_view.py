@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from wmcore_lite.cli.forecast import expected_end
 from wmcore_lite.cli.output import LONG_TABLE, table_lines, totals
 from wmcore_lite.jobs.states import State
 from wmcore_lite.wording import counted, in_words, printable
@@ -41,6 +42,8 @@ class _Row(NamedTuple):
 
 def status_lines(status: "Status", layout: Layout) -> Iterator[Line]:
     yield Line(printable(f"Agent {status.agent}, {_last_cycle(status)}: {totals(status.jobs)}"), bold=True)
+    if status.forecast:
+        yield Line(printable(expected_end(status.forecast)))
     problems = status.problems
     if status.last_cycle is None:
         problems = problems[1:]  # The first is that no cycle has run, which the heading says.
@@ -65,6 +68,10 @@ def _last_cycle(status: "Status") -> str:
 
 def _notes(status: "Status") -> Iterator[str]:
     yield from status.warnings
+    for pause in status.paused:
+        paused = f"Workflow {pause.workflow}" if pause.workflow else "The whole agent"
+        who = f"{pause.by}: {pause.reason}" if pause.reason else pause.by
+        yield f"{paused} is paused since {pause.since} ({who})"
     for refusal in status.refused[:MOST_NOTES_OF_A_KIND]:
         if refusal.full:
             yield f"{counted(refusal.jobs)} over a limit of backend {refusal.backend}: {refusal.reason}"

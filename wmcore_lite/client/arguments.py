@@ -10,7 +10,9 @@ from wmcore_lite.errors import UsageError
 from wmcore_lite.jobs import values
 from wmcore_lite.jobs.job import MAX_TASK_PRIORITY
 from wmcore_lite.jobs.parsing import MAX_CORES, MAX_ID, MAX_PRIORITY
+from wmcore_lite.moments import Moment, seconds_of, span_of
 from wmcore_lite.units import LEAST_BARE_MEGABYTES, LEAST_BARE_SECONDS, WithUnit
+from wmcore_lite.wording import timestamp
 
 E = TypeVar("E", bound=StrEnum)
 
@@ -18,6 +20,7 @@ Ids = int | Iterable[int]
 Names = str | Iterable[str]
 Stop = Callable[[], bool]
 Duration = int | timedelta
+Since = Moment | float
 
 # Days that were given as seconds would purge nearly everything.
 LEAST_BARE_AGE = 3600
@@ -25,6 +28,9 @@ LEAST_BARE_AGE = 3600
 _LARGEST = 10**9
 _RANGES = {
     "id": (1, MAX_ID),
+    "attempt": (1, _LARGEST),
+    "error_code": (-(2**31), 2**31 - 1),
+    "limit": (1, _LARGEST),
     "priority": (-MAX_PRIORITY, MAX_PRIORITY),
     "task priority": (-MAX_TASK_PRIORITY, MAX_TASK_PRIORITY),
     "cores": (1, MAX_CORES),
@@ -95,6 +101,35 @@ def seconds(name: str, value: object) -> float:
     if value < 0:
         raise wrong(name, "no less than 0 seconds", value)
     return value
+
+
+def moment(name: str, value: Moment | None, now: float) -> float | None:
+    if value is None:
+        return None
+    try:
+        return seconds_of(value, now)
+    except ValueError as error:
+        raise UsageError(f"{name}: {error}") from None
+
+
+def since(value: Since, now: float) -> float:
+    """The moment that is given, or that lies so far back."""
+    if isinstance(value, int | float | timedelta):
+        return max(0, now - seconds("since", value))
+    span = span_of(value) if isinstance(value, str) else None
+    if span is not None:
+        return max(0, now - span)
+    try:
+        start = seconds_of(value, now)
+    except ValueError:
+        raise wrong("since", "a time such as 2h, or a moment such as 2027-03-02T20:00", value) from None
+    if start > now:
+        raise UsageError(f"since: {timestamp(start)} is still to come; it is now {timestamp(now)}")
+    return start
+
+
+def error_codes(given: Ids | None) -> list[int]:
+    return [] if given is None else [number("error_code", each) for each in _listed(given)]
 
 
 def timeout(value: float | timedelta | None) -> float | None:

@@ -63,6 +63,11 @@ class ClientBase:
     def _config(self) -> Config:
         return self._config_source.config
 
+    def _let_go_of_database(self) -> None:
+        """For a reader that idles. Closing a database that a backup was copied over would undo later changes."""
+        if self._writing_agent is None:
+            self.close()
+
     def _follow_config_file(self) -> None:
         if self._config_source.refresh():
             self.close()

@@ -4,9 +4,10 @@ import logging
 
 from wmcore_lite.agent.core import Agent
 from wmcore_lite.client import arguments, names
-from wmcore_lite.client.arguments import Duration, Ids, Names
+from wmcore_lite.client.arguments import Duration, Ids, Names, Since
 from wmcore_lite.client.changing import ChangingClient, flags
 from wmcore_lite.client.results import Change, Kill, Resubmission
+from wmcore_lite.client.selecting import selection, words_of
 from wmcore_lite.client.type_checks import checked
 from wmcore_lite.errors import UsageError
 from wmcore_lite.jobs import codes
@@ -56,30 +57,38 @@ class JobMethods(ChangingClient):
         ids: Ids | None = None,
         *,
         workflow: str | None = None,
+        task: str | None = None,
+        state: Names = (),
+        site: str | None = None,
+        error_code: Ids = (),
+        since: Since | None = None,
         all_types: bool = False,
         dry_run: bool = False,
         reason: str | None = None,
     ) -> Kill:
-        """End these jobs, or a workflow's. A job is `killed` once its scheduler no longer has it.
+        """End the selected jobs. A job is `killed` once its scheduler no longer has it.
 
-        A killed workflow also kills its later jobs. Its Cleanup and LogCollect jobs go on, unless `all_types` is set.
+        With `workflow` alone, the workflow is killed: that meets its later jobs too, and its Cleanup and LogCollect
+        jobs go on unless `all_types` is set.
         """
         from wmcore_lite.agent.operations import job_changes
 
-        chosen = arguments.optional_ids(ids)
-        words = ("kill", *(chosen or ()), *flags(workflow=workflow, all=all_types))
+        agent = self._for_change(dry_run=dry_run)
+        selected = selection(agent, ids, workflow, task, state, site, error_code, since, for_change=True)
+        words = ("kill", *words_of(selected), *flags(all=all_types))
         request = self._request(*words, reason=reason, dry_run=dry_run, also_under_wmagent=True)
         agent = request.agent
-        names.check_targets(agent, chosen, workflow)
-        ended = agent.store.reports.job_ids(ids=chosen or (), states=ENDED_STATES)
+        ended = agent.store.reports.job_ids(ids=selected.ids or (), states=ENDED_STATES)
+        whole_workflow = selected.whole_workflow
+        chosen = [] if whole_workflow else selected.job_ids(agent)
         with request.storing() as change:
             why = f"Killed by {change.stamp.by}"
             if request.reason:
                 why += f": {request.reason}"
-            if workflow is None:
-                job_changes.kill_jobs(agent, change, chosen or (), codes.KILLED, why)
+            if whole_workflow:
+                job_changes.kill_workflow(agent, change, whole_workflow, codes.KILLED, why, everything=all_types)
             else:
-                job_changes.kill_workflow(agent, change, workflow, codes.KILLED, why, everything=all_types)
+                job_changes.kill_jobs(agent, change, chosen, codes.KILLED, why)
         return Kill(left_alone=tuple(ended), **request.fields())
 
     @checked
@@ -88,6 +97,11 @@ class JobMethods(ChangingClient):
         ids: Ids | None = None,
         *,
         workflow: str | None = None,
+        task: str | None = None,
+        state: Names = (),
+        site: str | None = None,
+        error_code: Ids = (),
+        since: Since | None = None,
         cores: int | None = None,
         memory: int | None = None,
         wall_time: Duration | None = None,
@@ -98,21 +112,21 @@ class JobMethods(ChangingClient):
         dry_run: bool = False,
         reason: str | None = None,
     ) -> Resubmission:
-        """Give failed and killed jobs another go, with all their retries. The next cycle submits them.
+        """Give those of the selected jobs that failed or were killed another go, with all their retries.
 
-        With `again`, those of the `ids` that have succeeded run once more.
+        The next cycle submits them. With `again`, those of the `ids` that have succeeded run once more.
         The other keywords replace what the jobs ask for. Memory is in MB, and time in seconds.
         """
         from wmcore_lite.agent.operations import job_changes
 
-        chosen = arguments.optional_ids(ids)
-        if again and workflow is not None:
+        if again and ids is None:
             raise UsageError("--again needs the ids of the jobs, and not a workflow")
+        agent = self._for_change(dry_run=dry_run)
+        selected = selection(agent, ids, workflow, task, state, site, error_code, since, for_change=True)
         sites = arguments.optional_names(sites, "sites")
         memory = arguments.megabytes("memory", memory)
         wall_time = arguments.wall_seconds("wall_time", wall_time)
         options = flags(
-            workflow=workflow,
             cores=cores,
             memory=memory,
             wall_time=wall_time,
@@ -120,26 +134,33 @@ class JobMethods(ChangingClient):
             sites=sites,
             again=again,
         )
-        request = self._request("resubmit", *(chosen or ()), *options, reason=reason, dry_run=dry_run)
+        request = self._request("resubmit", *words_of(selected), *options, reason=reason, dry_run=dry_run)
         agent = request.agent
-        names.check_targets(agent, chosen, workflow)
         overrides = overrides_of(agent, cores, memory, wall_time, priority, sites, new)
         if not dry_run:
             job_changes.finish_kills(agent)
+        whole_workflow = selected.whole_workflow
+        chosen = [] if whole_workflow else selected.job_ids(agent)
         with request.storing() as change:
-            if workflow is None:
-                taken = job_changes.resubmit_jobs(agent, change, chosen or (), overrides, again=again)
+            if whole_workflow:
+                taken = job_changes.resubmit_workflow(agent, change, whole_workflow, overrides)
             else:
-                taken = job_changes.resubmit_workflow(agent, change, workflow, overrides)
-        if job_changes.outranked(agent, taken, overrides):
-            log.warning("an edit or a rule outranks these values for some of the jobs; see `wmlite status`")
-        still_queued = agent.store.foreign.queued(taken)
-        if still_queued:
-            example = min(still_queued)
-            message = "%d job(s) may now run twice, unless you remove their earlier batch jobs. Job %d: %s"
-            log.warning(message, len(still_queued), example, still_queued[example])
-        left_alone = sorted(set(chosen or ()).difference(taken))
+                taken = job_changes.resubmit_jobs(agent, change, chosen, overrides, again=again)
+        _warn_of_resubmitted(agent, taken, overrides)
+        left_alone = [] if selected.ids is None else sorted(set(chosen).difference(taken))
         return Resubmission(left_alone=tuple(left_alone), **request.fields(apply=False))
+
+
+def _warn_of_resubmitted(agent: Agent, ids: list[int], overrides: Overrides) -> None:
+    from wmcore_lite.agent.operations import job_changes
+
+    if job_changes.outranked(agent, ids, overrides):
+        log.warning("an edit or a rule outranks these values for some of the jobs; see `wmlite status`")
+    still_queued = agent.store.foreign.queued(ids)
+    if still_queued:
+        example = min(still_queued)
+        message = "%d job(s) may now run twice, unless you remove their earlier batch jobs. Job %d: %s"
+        log.warning(message, len(still_queued), example, still_queued[example])
 
 
 def overrides_of(

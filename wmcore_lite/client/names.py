@@ -24,9 +24,11 @@ def check_workflow(agent: Agent, workflow: str) -> None:
 def check_task(agent: Agent, workflow: str | None, task: str | None) -> None:
     if workflow is not None:
         check_workflow(agent, workflow)
+    if task is None:
+        return
     tasks = agent.store.tasks.all().values()
     known = {each.name for each in tasks if each.name and workflow in (None, each.workflow)}
-    if task is not None and task not in known:
+    if task not in known:
         raise UsageError(f"no task {task!r}{suggestion(task, known)}")
 
 
@@ -38,16 +40,6 @@ def check_jobs(agent: Agent, ids: Collection[int]) -> None:
     if len(agent.store.jobs.fingerprints(unknown)) == len(unknown):
         message += ": it ended, and was purged"
     raise UsageError(message)
-
-
-def check_targets(agent: Agent, ids: Collection[int] | None, workflow: str | None) -> None:
-    """Exactly one of the two must be given. An empty list of ids is given, and means no job."""
-    if workflow is not None and ids is None:
-        check_workflow(agent, workflow)
-    elif workflow is None and ids is not None:
-        check_jobs(agent, ids)
-    else:
-        raise UsageError("give either job ids or --workflow")
 
 
 def resolve_sites(
@@ -71,6 +63,14 @@ def resolve_sites(
             _check_unknown_site(name, known, may_be_new, offers_new=new is not None)
         names.append(name)
     return list(dict.fromkeys(names))
+
+
+def warn_of_likely_typos(agent: Agent, sites: Collection[str]) -> None:
+    known = agent.known_sites()
+    for name in sorted(set(sites) - known):
+        nearest = suggestion(name, known, LOOKS_MISTYPED)
+        if nearest:
+            log.warning("no job or config names the site %r%s", name, nearest)
 
 
 def _check_unknown_site(name: str, known: Collection[str], may_be_new: bool, *, offers_new: bool) -> None:

@@ -1,51 +1,65 @@
-"""The methods of `Client` that only read."""
+"""The methods of `Client` that report on the present, and on what is to come."""
 
-import logging
 import math
-from collections.abc import Iterator
-from typing import Any, overload
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import msgspec
 
 from wmcore_lite.client import arguments, names
-from wmcore_lite.client.arguments import Ids, Names, Stop
+from wmcore_lite.client.arguments import Ids, Names, Since, Stop
 from wmcore_lite.client.base import ClientBase
+from wmcore_lite.client.selecting import selection
 from wmcore_lite.client.type_checks import checked
 from wmcore_lite.clock import never, pause
-from wmcore_lite.errors import suggestion
-from wmcore_lite.jobs.states import ACTIVE_STATES, State
-from wmcore_lite.reports.jobs import JobEvent, JobInfo, OperatorAction, job_events, job_infos, operator_action
+from wmcore_lite.jobs.states import ACTIVE_STATES
+from wmcore_lite.reports.forecast import Forecast
+from wmcore_lite.reports.jobs import JobInfo, job_infos
 from wmcore_lite.reports.plugins import PluginInfo, plugin_infos
 from wmcore_lite.reports.sites import SiteInfo, site_infos
 from wmcore_lite.reports.status import Status, status_of
 from wmcore_lite.reports.why import Explanation, explain
-
-log = logging.getLogger(__name__)
 
 
 class ReadingMethods(ClientBase):
     """The reports. Only `why` asks a scheduler."""
 
     @checked
-    def jobs(self, *, workflow: str | None = None, state: Names = (), site: str | None = None) -> list[JobInfo]:
-        """The jobs, by id. `state` is one or several; `site` picks those that run, ran or may start there."""
-        return list(self.iter_jobs(workflow=workflow, state=state, site=site))
+    def jobs(
+        self,
+        ids: Ids | None = None,
+        *,
+        workflow: str | None = None,
+        task: str | None = None,
+        state: Names = (),
+        site: str | None = None,
+        error_code: Ids = (),
+        since: Since | None = None,
+    ) -> list[JobInfo]:
+        """The jobs that meet all the selectors, by id.
+
+        `site` picks those that run, ran or may start there, and `since` those whose state has changed since then.
+        """
+        agent = self._for_report()
+        selected = selection(agent, ids, workflow, task, state, site, error_code, since)
+        return list(job_infos(agent, agent.store.reports.rows_of(selected.job_ids(agent))))
 
     @checked
     def iter_jobs(
-        self, *, workflow: str | None = None, state: Names = (), site: str | None = None
+        self,
+        ids: Ids | None = None,
+        *,
+        workflow: str | None = None,
+        task: str | None = None,
+        state: Names = (),
+        site: str | None = None,
+        error_code: Ids = (),
+        since: Since | None = None,
     ) -> Iterator[JobInfo]:
         """The same as `jobs`, but read a page at a time, for a very large state folder."""
         agent = self._for_report()
-        typed = arguments.optional_names(state, "state")
-        states = [arguments.member(State, each) for each in typed or ()]
-        if workflow is not None:
-            names.check_workflow(agent, workflow)
-        if site is not None and site not in agent.known_sites():
-            nearest = suggestion(site, agent.known_sites())
-            if nearest:
-                log.warning("no job or config names %r%s", site, nearest)
-        return job_infos(agent, agent.store.reports.jobs(workflow=workflow, states=states), site)
+        selected = selection(agent, ids, workflow, task, state, site, error_code, since)
+        return job_infos(agent, agent.store.reports.rows_of(selected.job_ids(agent)))
 
     def job(self, id: int) -> JobInfo:
         """One job. An unknown id raises UsageError."""
@@ -54,35 +68,57 @@ class ReadingMethods(ClientBase):
         names.check_jobs(agent, ids)
         return next(job_infos(agent, agent.store.reports.jobs(ids=ids)))
 
-    def status(self) -> Status:
-        """The agent by backend, site and workflow, with its problems."""
-        return status_of(self._for_report())
+    @checked
+    def status(self, *, workflow: str | None = None) -> Status:
+        """The agent by backend, site and workflow, with its problems. For one `workflow`, it has a `forecast`."""
+        agent = self._for_report()
+        if workflow is None:
+            return status_of(agent)
+        from wmcore_lite.reports.forecast.forecasting import forecast_of
+
+        names.check_workflow(agent, workflow)
+        status = status_of(agent, workflow)
+        if not status.jobs.active:
+            return status
+        return msgspec.structs.replace(status, forecast=forecast_of(agent).workflows.get(workflow))
 
     @checked
-    def why(self, ids: Ids | None = None, *, workflow: str | None = None) -> list[Explanation]:
-        """Why these jobs, or this workflow's, are not running. Jobs with one answer share an explanation.
+    def forecast(self, *, drain: Names = (), priorities: Mapping[str, int] | None = None) -> Forecast:
+        """When each workflow finishes: as things stand, or if these sites were drained and these priorities set."""
+        from wmcore_lite.reports.forecast.forecasting import forecast_of, supposing
 
-        With neither, it explains every job that has not ended.
+        agent = self._for_report()
+        typed = arguments.optional_names(drain, "drain")
+        drained = names.resolve_sites(agent, typed) if typed else []
+        numbers = {}
+        for workflow, priority in (priorities or {}).items():
+            names.check_workflow(agent, str(workflow))
+            numbers[str(workflow)] = arguments.number("priority", priority)
+        if not (drained or numbers):
+            return forecast_of(agent)
+        return forecast_of(agent, supposing(agent.steering(), drained, numbers))
+
+    @checked
+    def why(
+        self,
+        ids: Ids | None = None,
+        *,
+        workflow: str | None = None,
+        task: str | None = None,
+        state: Names = (),
+        site: str | None = None,
+        error_code: Ids = (),
+        since: Since | None = None,
+    ) -> list[Explanation]:
+        """Why the selected jobs are not running. Jobs with one answer share an explanation.
+
+        With no ids and no selector, it explains every job that has not ended.
         """
         agent = self._for_report()
-        chosen = arguments.optional_ids(ids)
-        if chosen is None and workflow is None:
+        selected = selection(agent, ids, workflow, task, state, site, error_code, since)
+        if selected.is_empty:
             return explain(agent, list(agent.store.reports.jobs(states=ACTIVE_STATES)), None)
-        names.check_targets(agent, chosen, workflow)
-        return explain(agent, list(agent.store.reports.jobs(ids=chosen, workflow=workflow)), workflow)
-
-    @overload
-    def history(self, id: int) -> list[JobEvent]: ...
-    @overload
-    def history(self, id: None = None) -> list[OperatorAction]: ...
-    def history(self, id: int | None = None) -> list[JobEvent] | list[OperatorAction]:
-        """Every change of one job's state; or, with no id, what operators have asked for."""
-        agent = self._for_report()
-        if id is None:
-            return list(map(operator_action, agent.store.controls.actions()))
-        job_id = arguments.number("id", id)
-        names.check_jobs(agent, [job_id])
-        return job_events(agent, job_id)
+        return explain(agent, list(agent.store.reports.rows_of(selected.job_ids(agent))), selected.whole_workflow)
 
     def sites(self) -> list[SiteInfo]:
         """Each site's state and limits, and the jobs that count against them."""
@@ -96,7 +132,7 @@ class ReadingMethods(ClientBase):
         return document
 
     def report(self) -> str:
-        """One self-contained HTML page: jobs over time, sites, workflows and failures."""
+        """One self-contained HTML page: jobs over time, sites, workflows, failures and usage."""
         from wmcore_lite.reports.page import page
 
         return page(self._for_report())

@@ -80,6 +80,15 @@ class Change(Result, frozen=True, kw_only=True):
     cause: str | None
 
 
+class StateChange(Change, frozen=True, kw_only=True):
+    """A change of sites' states.
+
+    A dry run has `delays`: by workflow, the seconds by which it would finish later, or None if it no longer could.
+    """
+
+    delays: Mapping[str, int | None]
+
+
 class Kill(Change, frozen=True, kw_only=True):
     """A change that ends jobs."""
 

@@ -84,7 +84,8 @@ class RuleMethods(ChangingClient):
         overrides = overrides_of(request.agent, cores, memory, wall_time, None, sites, new)
         if overrides == Overrides() and max_active is None:
             raise UsageError("give some of sites, memory, cores, wall time and max_active")
-        if not new:
+        is_known_by_usage = (workflow or task) and request.agent.store.usage.knows(workflow, task)
+        if not (new or is_known_by_usage):
             names.check_task(request.agent, workflow, task)
         with request.storing() as change:
             rule_changes.edit(request.agent, workflow, task, overrides, max_active)

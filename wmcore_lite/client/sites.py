@@ -2,24 +2,30 @@
 
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from wmcore_lite.agent.core import Agent
-from wmcore_lite.client import arguments, names
+from wmcore_lite.client import arguments, downtimes, names
 from wmcore_lite.client.arguments import Duration, Names
 from wmcore_lite.client.changing import ChangingClient, flags
-from wmcore_lite.client.results import Change, FeedChange
+from wmcore_lite.client.results import Change, FeedChange, StateChange
 from wmcore_lite.client.type_checks import checked
 from wmcore_lite.config.loading import read_text
 from wmcore_lite.config.schema import SiteLimits, SiteState, Slots
 from wmcore_lite.errors import UsageError, WaitTimeoutError, suggestion
+from wmcore_lite.moments import Moment
+from wmcore_lite.policy.controls import Downtime
+from wmcore_lite.reports.result import frozen
+from wmcore_lite.wording import some, timestamp
 
 if TYPE_CHECKING:
     from wmcore_lite.config.feeds import Feed
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 _COMMANDS = {
     SiteState.NORMAL: "normal",
@@ -39,22 +45,40 @@ class SiteMethods(ChangingClient):
         sites: Names,
         state: str,
         *,
+        start: Moment | None = None,
+        until: Moment | None = None,
         fail_stranded: bool = False,
         new: bool = False,
         dry_run: bool = False,
         reason: str | None = None,
-    ) -> Change:
-        """Make sites Normal, Draining, Down or Aborted. `fail_stranded` fails at once a job that has no other."""
-        from wmcore_lite.agent.operations import site_changes
+    ) -> StateChange:
+        """Make sites Normal, Draining, Down or Aborted. `fail_stranded` fails at once a job that has no other.
+
+        With `start` or `until`, it plans a downtime, after which the sites are as they would have been without it.
+        """
+        from wmcore_lite.agent.operations import downtime_changes, site_changes
 
         typed, wanted = arguments.names(sites, "sites"), arguments.member(SiteState, state)
-        words = ("site", _COMMANDS[wanted], *typed, *flags(fail_stranded=fail_stranded))
+        span = None
+        if start is not None or until is not None:
+            span = downtimes.span_of(wanted, start, until, fail_stranded, self._for_change(dry_run=dry_run).clock.now())
+        words = ("site", _COMMANDS[wanted], *typed, *downtimes.words_of(span), *flags(fail_stranded=fail_stranded))
         request = self._request(*words, reason=reason, dry_run=dry_run)
-        resolved = names.resolve_sites(request.agent, typed, new=new)
+        agent = request.agent
+        resolved = names.resolve_sites(agent, typed, new=new)
         with request.storing() as change:
             for site in resolved:
-                site_changes.set_state(request.agent, change, site, wanted, fail_stranded=fail_stranded)
-        return request.result()
+                if span:
+                    downtimes.warn_if_closed_anyway(agent, site)
+                    downtime_changes.plan(agent, site, Downtime(wanted, *span, change.stamp))
+                else:
+                    site_changes.set_state(agent, change, site, wanted, fail_stranded=fail_stranded)
+        delays = {}
+        if dry_run and change.steering:
+            from wmcore_lite.reports.forecast.forecasting import delays_of
+
+            delays = delays_of(agent, change.steering)
+        return StateChange(delays=frozen(delays), **request.fields())
 
     @checked
     def wait_until_empty(
@@ -69,7 +93,8 @@ class SiteMethods(ChangingClient):
         seconds = arguments.timeout(timeout)
         agent = self._for_change()
         resolved = names.resolve_sites(agent, arguments.names(sites, "sites"))
-        awaited = wait_until_empty(agent, resolved, progress or log.info, agent.deadline(seconds))
+        place, deadline = f"at {some(resolved)}", agent.deadline(seconds)
+        awaited = wait_until_empty(agent, lambda tally: tally.site in resolved, place, progress or log.info, deadline)
         if awaited:
             raise WaitTimeoutError(f"still waiting for {awaited} after {seconds:g} s")
 
@@ -147,31 +172,57 @@ class SiteMethods(ChangingClient):
         return request.result()
 
     @checked
+    def cancel_downtime(
+        self, sites: Names, *, start: Moment | None = None, dry_run: bool = False, reason: str | None = None
+    ) -> Change:
+        """Cancel each site's downtime that begins at `start`; or with None its first, which may be under way."""
+        typed = arguments.names(sites, "sites")
+        moment = arguments.moment("start", start, self._for_change(dry_run=dry_run).clock.now())
+        words = ("site", "unset", *typed, "--downtime", *flags(**{"from": timestamp(moment)}))
+        request = self._request(*words, reason=reason, dry_run=dry_run)
+        resolved = names.resolve_sites(request.agent, typed)
+        with request.storing() as change:
+            for site in resolved:
+                downtimes.cancel_one(request.agent, site, moment, change.stamp.at)
+        return request.result()
+
+    @checked
     def import_sites(
         self, file: str | os.PathLike[str], *, dry_run: bool = False, reason: str | None = None
     ) -> FeedChange:
-        """Take states and slots from a feed in JSON or CSV. What it leaves out stays. A bad row is refused alone."""
-        from wmcore_lite.agent.operations import site_changes
+        """Take states, slots and downtimes from a JSON or CSV feed. What it leaves out stays.
+
+        A bad row is refused alone.
+        """
+        from wmcore_lite.agent.operations import downtime_changes, site_changes
 
         request = self._request("site", "import", os.fspath(file), reason=reason, dry_run=dry_run)
-        feed = _read_feed(os.fspath(file))
-        resolved = names.resolve_sites(request.agent, feed.sites, new=True) if feed.sites else []
-        by_site = dict(zip(resolved, feed.sites.values(), strict=True))
+        feed = _read_feed(os.fspath(file), request.agent.clock.now())
+        by_site = _respelled(request.agent, feed.sites)
+        announced = _respelled(request.agent, feed.downtimes)
+        names.warn_of_likely_typos(request.agent, announced.keys() - by_site.keys())
         for name, limits in by_site.items():
             site = request.agent.steering().site(name)
-            if site.source == "operator" and limits.state not in (None, site.state):
+            if site.source == "operator" and not site.downtime and limits.state not in (None, site.state):
                 message = "%s stays %s, as an operator set it, until `wmlite site unset %s --state`."
                 log.warning(message, name, site.state, name)
         with request.storing() as change:
             site_changes.import_feed(request.agent, change, by_site)
+            for name, its_downtimes in announced.items():
+                downtime_changes.import_planned(request.agent, name, its_downtimes, change.stamp)
         return FeedChange(refusals=tuple(feed.refusals), **request.fields())
 
 
-def _read_feed(file: str) -> "Feed":
+def _respelled(agent: Agent, by_site: Mapping[str, T]) -> dict[str, T]:
+    resolved = names.resolve_sites(agent, by_site, new=True) if by_site else []
+    return dict(zip(resolved, by_site.values(), strict=True))
+
+
+def _read_feed(file: str, now: float) -> "Feed":
     from wmcore_lite.config.feeds import read_feed
 
     try:
-        feed = read_feed(read_text(file))
+        feed = read_feed(read_text(file), now)
     except UsageError as error:
         raise UsageError(f"{file}: {error}") from None
     for warning in feed.warnings.values():

@@ -28,18 +28,19 @@ _FUNCTION = _Kind("a function", (Callable,))  # type: ignore[arg-type]
 
 _FLAGS = (
     *("accept_scheduler", "again", "all_types", "dry_run", "fail_stranded", "files", "force", "isolate", "new"),
-    *("repair", "replace"),
+    *("follow", "repair", "replace", "stderr", "whole_agent"),
 )
 # By name, since an argument means the same in every method that has it.
 _KINDS = {
     **dict.fromkeys(_FLAGS, _FLAG),
     **dict.fromkeys(("backend", "site", "task", "workflow"), _NAME),
-    **dict.fromkeys(("label", "reason"), _TEXT),
+    **dict.fromkeys(("after", "by", "label", "reason"), _TEXT),
     **dict.fromkeys(("on_refusal", "on_remark", "progress", "stop"), _FUNCTION),
     **dict.fromkeys(("address", "metrics"), _Kind("PORT or HOST:PORT", (str, int))),
     "config": _Kind("a path, or the result of load_config", (str, os.PathLike, Config)),
     "document": _Kind("a dict or a path", (Mapping, str, os.PathLike)),
     "file": _PATH,
+    "priorities": _Kind("a dict of priorities by workflow", (Mapping,)),
     "jobs": _Kind("a job dict or a path, or several", (Iterable, os.PathLike)),
 }
 

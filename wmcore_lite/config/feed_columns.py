@@ -40,9 +40,13 @@ READERS: dict[str, Callable[[object], object]] = {
     "state": _state,
     **dict.fromkeys(("pending_slots", "running_slots"), _count(0)),
     **dict.fromkeys(("max_cores", "max_memory", "max_wall_time"), _count(1)),
+    # Of a planned downtime. The moments are read once the agent's time is known.
+    **dict.fromkeys(("start", "end", "reason"), values.word),
 }
 # Our name for a column, by each of its folded names.
 COLUMNS = {fold(key): key for key in READERS} | {"name": "site", "sitename": "site", "status": "state"}
+COLUMNS |= dict.fromkeys(("from", "begin", "starttime", "startdate"), "start")
+COLUMNS |= dict.fromkeys(("until", "finish", "endtime", "enddate"), "end")
 
 
 def is_blank(value: object) -> bool:

@@ -3,18 +3,31 @@
 import csv
 import io
 import json
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from wmcore_lite.config import status_board
 from wmcore_lite.config.feed_columns import COLUMNS, READERS, Row, has_site_column, is_blank
-from wmcore_lite.config.schema import SiteLimits
+from wmcore_lite.config.schema import SiteLimits, SiteState
 from wmcore_lite.config.tables import fold
 from wmcore_lite.errors import UsageError, suggestion
 from wmcore_lite.jobs import values
+from wmcore_lite.moments import seconds_of
+
+SECONDS_OF_DOUBT = 3 * 3600
 
 _SHAPE = "a feed is CSV with a header that has a `site` column, a JSON list of such rows, or a JSON object by site"
+
+
+class AnnouncedDowntime(NamedTuple):
+    """A feed's row that has a start or an end."""
+
+    state: SiteState
+    start: float | None  # None: it has begun.
+    end: float | None
+    reason: str | None
 
 
 @dataclass
@@ -25,17 +38,20 @@ class Feed:
     """
 
     sites: dict[str, SiteLimits] = field(default_factory=dict)
+    downtimes: dict[str, list[AnnouncedDowntime]] = field(default_factory=dict)
     refusals: list[str] = field(default_factory=list)
     warnings: dict[str, str] = field(default_factory=dict)
 
 
-def read_feed(text: str) -> Feed:
+def read_feed(text: str, now: float) -> Feed:
     feed = Feed()
     spellings: dict[str, str] = {}
     disputed: set[str] = set()
     for place, row in status_board.without_outdated(_rows(text)):
         try:
             stated = _read_row(row, feed.warnings)
+            _check_no_time_is_missed(row, stated.get("state"), now)
+            downtime = _take_downtime(stated, now)
         except ValueError as error:
             feed.refusals.append(f"{place}: {error}")
             continue
@@ -43,12 +59,53 @@ def read_feed(text: str) -> Feed:
         if not stated and status_board.is_record(row):
             continue
         site = spellings.setdefault(typed.casefold(), typed)
+        if downtime:
+            feed.downtimes.setdefault(site, []).append(downtime)
+            if not stated:
+                continue
         limits = SiteLimits(**stated)
         if feed.sites.setdefault(site, limits) != limits:
             feed.refusals.append(f"{place}: {site} is given twice, with different values")
             disputed.add(site)
     feed.sites = {site: limits for site, limits in feed.sites.items() if site not in disputed}
     return feed
+
+
+def _check_no_time_is_missed(row: Any, state: SiteState | None, now: float) -> None:
+    """A downtime whose times are in unknown columns would close the site at once, and for good."""
+    if state in (None, SiteState.NORMAL) or status_board.is_record(row):
+        return
+    for key, value in row.items():
+        if key is not None and fold(key) not in COLUMNS and _is_to_come(value, now):
+            raise ValueError(f"the unknown column {key[:200]!r} has a time to come; a downtime's are `start` and `end`")
+
+
+def _is_to_come(value: object, now: float) -> bool:
+    """The time at which the feed was written may look a little ahead, if it names no zone."""
+    try:
+        return "-" in str(value) and seconds_of(value, now) > now + SECONDS_OF_DOUBT
+    except ValueError:
+        return False
+
+
+def _take_downtime(stated: dict[str, Any], now: float) -> AnnouncedDowntime | None:
+    """Take out of a row what it says of a downtime. Its state is then that downtime's, and not the site's now."""
+    reason = stated.pop("reason", None)
+    moments = {}
+    for name in ("start", "end"):
+        if name in stated:
+            try:
+                moments[name] = seconds_of(stated.pop(name), now)
+            except ValueError as error:
+                raise ValueError(f"{name}: {error}") from None
+    if not moments:
+        return None
+    state = stated.pop("state", None)
+    if state not in (SiteState.DRAINING, SiteState.DOWN):
+        raise ValueError("state: must be draining or down in a row with a start or an end")
+    if moments.get("start", 0) >= moments.get("end", math.inf):
+        raise ValueError("end: is not after its start")
+    return AnnouncedDowntime(state, moments.get("start"), moments.get("end"), reason and reason[:1000])
 
 
 def _read_row(row: object, warnings: dict[str, str]) -> dict[str, Any]:

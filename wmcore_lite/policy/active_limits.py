@@ -30,6 +30,9 @@ class ActiveLimits:
         for scope in self._scopes(task):
             self._counts[scope] += jobs
 
+    def bearing_on(self, task: Task) -> list[ManualEdit]:
+        return [self._edits[scope] for scope in self._scopes(task)]
+
     def __bool__(self) -> bool:
         return bool(self._edits)
 

@@ -8,6 +8,8 @@ from wmcore_lite.policy.rules import ManualEdit, Rules
 
 # The one key of `Controls.rules`.
 DOCUMENT = "document"
+# The key of `Controls.pauses` for the whole agent. No workflow has this name.
+WHOLE_AGENT = ""
 
 
 class Stamp(msgspec.Struct, frozen=True):
@@ -32,6 +34,27 @@ class SiteChange(msgspec.Struct, frozen=True):
     state: SiteState = SiteState.NORMAL
     since: float | None = None
     opened: int = 0  # The version of the controls at which it last became Normal.
+
+
+class Downtime(msgspec.Struct, frozen=True):
+    """A time for which a site is planned to be Draining or Down."""
+
+    state: SiteState
+    start: float
+    end: float | None  # None: until someone opens the site.
+    stamp: Stamp
+    from_feed: bool = False
+    cancelled: bool = False  # A feed's is kept until its end, or the next import would bring it back.
+
+    def is_over(self, now: float) -> bool:
+        return self.end is not None and self.end <= now
+
+
+class Pause(msgspec.Struct, frozen=True):
+    """The pause of a workflow, or of the whole agent. It is kept after its end, from which timeouts then count."""
+
+    stamp: Stamp
+    resumed_at: float | None = None
 
 
 class WorkflowKill(msgspec.Struct, frozen=True):
@@ -82,6 +105,8 @@ class Controls(msgspec.Struct, frozen=True):
     rules: dict[str, Rules] = {}
     edits: dict[str, ManualEdit] = {}
     auto_drains: dict[str, AutoDrain] = {}
+    downtimes: dict[str, tuple[Downtime, ...]] = {}  # In order of start.
+    pauses: dict[str, Pause] = {}
 
     @property
     def document(self) -> Rules:

@@ -65,7 +65,7 @@ def next_state_of(outcome: Outcome, profile: Profile, size: Size, so_far: Failur
 
 def _after_own_failure(outcome: Outcome, profile: Profile, size: Size, spent: int, config: Config) -> NextState:
     options = config.retry
-    max_retries = _max_retries(profile, config)
+    max_retries = max_retries_of(profile, config)
     if profile.by_caller or spent >= max_retries:
         return NextState(State.FAILED, outcome.reason, outcome.code, failed=True)
     if outcome.code in options.never_retry or outcome.code in profile.never_retry:
@@ -76,19 +76,19 @@ def _after_own_failure(outcome: Outcome, profile: Profile, size: Size, spent: in
         reason=f"{outcome.reason}; retry {spent + 1} of {max_retries}{growth}",
         code=outcome.code,
         spends_retry=True,
-        cool_off=_cool_off(options, spent),
+        cool_off=cool_off_after(options, spent),
         profile=grown,
         failed=True,
         site_faults=0,
     )
 
 
-def _max_retries(profile: Profile, config: Config) -> int:
+def max_retries_of(profile: Profile, config: Config) -> int:
     of_its_type = config.task_types.get(profile.task.type, TaskTypeOptions()).max_retries
     return next(most for most in (profile.max_retries, of_its_type, config.retry.max_retries) if most is not None)
 
 
-def _cool_off(options: RetryOptions, retries_spent: int) -> float:
+def cool_off_after(options: RetryOptions, retries_spent: int) -> float:
     steps = {
         Backoff.FIXED: 1,
         Backoff.LINEAR: retries_spent,

@@ -38,10 +38,10 @@ def scope_of_change(before: Steering, after: Steering, tasks: Mapping[int, Task]
 
 
 def _of_task(steering: Steering, task: Task) -> object:
-    return steering.priority(task), steering.edit_of(task)
+    return steering.priority(task), steering.edit_of(task), steering.pause_of(task)
 
 
 def _of_no_site_or_task(controls: Controls) -> Controls:
     """The controls whose change may reach any job."""
-    of_sites = replace(controls, sites={}, feed={}, site_changes={}, auto_drains={})
-    return replace(of_sites, version=0, workflows={}, type_priorities={}, edits={})
+    of_sites = replace(controls, sites={}, feed={}, site_changes={}, auto_drains={}, downtimes={})
+    return replace(of_sites, version=0, workflows={}, type_priorities={}, edits={}, pauses={})

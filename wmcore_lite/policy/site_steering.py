@@ -2,15 +2,24 @@
 
 import functools
 import itertools
+import math
 from collections.abc import Collection
 
 from wmcore_lite.config.schema import DEFAULT_BACKEND, Config
-from wmcore_lite.parameters.resources import Resources
+from wmcore_lite.parameters.resources import JudgedAt, Resources
 from wmcore_lite.parameters.settings import Sites
-from wmcore_lite.policy.controls import BackendCapabilities, Controls
+from wmcore_lite.policy.controls import WHOLE_AGENT, BackendCapabilities, Controls
 from wmcore_lite.policy.profile import Profile, Task
 from wmcore_lite.policy.rules import Overrides, Rulebook
-from wmcore_lite.policy.sites import Block, Cause, Site, block_at, block_by_size, sites_in_force
+from wmcore_lite.policy.sites import (
+    Block,
+    Cause,
+    Site,
+    block_at,
+    block_by_coming_downtime,
+    block_by_size,
+    sites_in_force,
+)
 from wmcore_lite.policy.size_limits import SizeLimit
 
 # In the list of a job that has none, and whose task is held everywhere.
@@ -23,10 +32,13 @@ remembered = functools.lru_cache(maxsize=30_000)
 class SiteSteering:
     """The half of `Steering` that is about sites."""
 
-    def __init__(self, config: Config, controls: Controls) -> None:
+    def __init__(self, config: Config, controls: Controls, now: float) -> None:
         self.config = config
         self.controls = controls
-        self.sites = sites_in_force(config, controls)
+        self.sites = sites_in_force(config, controls, now)
+        self.made_at = now
+        self.lasts_until = min((site.phase.lasts_until for site in self.sites.values()), default=math.inf)
+        self.pauses = {name: pause for name, pause in controls.pauses.items() if pause.resumed_at is None}
         self.rulebook = Rulebook(controls.document)
         self.auto_drains = {name: drain for name, drain in controls.auto_drains.items() if drain.active}
         self._edits = {(edit.workflow, edit.task): edit.overrides for edit in controls.edits.values()}
@@ -35,6 +47,9 @@ class SiteSteering:
         self._capabilities = {name: controls.capabilities.get(name, BackendCapabilities()) for name in backends}
         self._serves_any_site = all(each.sites is None for each in self._capabilities.values())
         self._size_limits = {name: self._size_limit(site) for name, site in self.sites.items() if site.limits_size}
+        self._downtime_limits = {
+            name: self._time_left(site) for name, site in self.sites.items() if site.phase.next_down
+        }
         self._limits_slots = any(site.has_slots for site in self.sites.values())
         self.backend_of = remembered(self._backend_of)
         self.edit_of = remembered(self._edit_of)
@@ -66,10 +81,21 @@ class SiteSteering:
                 return name
         return None
 
+    def takes_unlisted_jobs(self, site: str) -> bool:
+        """Whether a job with no site list may go there. An empty name is a site that its scheduler does not name."""
+        return not site or self.backend_of(site) == self._first_backend
+
     def _size_limit(self, site: Site) -> SizeLimit:
         judged_at = self._capabilities.get(self._backend_of(site.name) or "", BackendCapabilities()).judged_at
         limits = site.limits
         return SizeLimit(limits.max_cores or 0, limits.max_memory or 0, limits.max_wall_time or 0, judged_at)
+
+    def _time_left(self, site: Site) -> SizeLimit:
+        """A resizable job must end before the downtime even on its fewest cores."""
+        judged_at = self._size_limit(site).judged_at
+        if judged_at is JudgedAt.ANY_SIZE:
+            judged_at = JudgedAt.FEWEST_CORES
+        return SizeLimit(wall_seconds=max(1, site.phase.longest_job), judged_at=judged_at)
 
     def sites_to_count_against(self, sites: Sites, others: Collection[str]) -> tuple[str, ...] | None:
         """The sites whose slots a job may take. A job with no list may take those of any site that is known here.
@@ -85,6 +111,21 @@ class SiteSteering:
         known = sorted({*self.sites, *(capabilities.sites or ()), *others})
         allowed = [site for site in known if sites.allows(site) and self.backend_of(site) == self._first_backend]
         return tuple(allowed) or None
+
+    # Pauses.
+
+    def pause_of(self, task: Task) -> str | None:
+        """The key of the pause that holds the task, if one does."""
+        if not self.pauses:
+            return None
+        return next((key for key in (WHOLE_AGENT, task.workflow) if key in self.pauses), None)
+
+    def timeouts_count_from(self, task: Task) -> float:
+        """No timeout runs during a pause, and each starts again at its end."""
+        if self.pause_of(task) is not None:
+            return math.inf
+        pauses = (self.controls.pauses.get(key) for key in (WHOLE_AGENT, task.workflow or WHOLE_AGENT))
+        return max((pause.resumed_at or 0 for pause in pauses if pause), default=0)
 
     # A job's sites.
 
@@ -124,6 +165,10 @@ class SiteSteering:
 
     def _blocks(self, profile: Profile, needs: Resources | None) -> tuple[Block, ...]:
         """`needs` is None for a job that fits everywhere."""
+        pause = self.pause_of(profile.task)
+        if pause is not None:
+            paused = "The agent" if pause == WHOLE_AGENT else "Its workflow"
+            return (Block(Site(pause), Cause.PAUSED, f"{paused} is paused"),)
         candidates = self.candidates(profile)
         names = candidates or self._sites_that_may_block(profile.task)
         blocks = (self._block(name, profile.task, needs, listed=bool(candidates)) for name in names)
@@ -147,6 +192,8 @@ class SiteSteering:
             return Block(site, Cause.HELD, f"the rule hold_site closes {name}")
         if self.rulebook.holds_task(task.name, name):
             return Block(site, Cause.HELD, f"the rule hold keeps its task from {name}")
+        if needs and site.phase.next_down and not self._downtime_limits[name].admits(needs):
+            return block_by_coming_downtime(site, site.phase.next_down)
         return None
 
     def _lacks_queue(self, name: str) -> bool:
@@ -159,10 +206,13 @@ class SiteSteering:
     def _closed_sites(self, task: Task, exceeded: tuple[SizeLimit, ...]) -> frozenset[str]:
         closed = [name for name in self._sites_that_may_block(task) if self._block(name, task, None, listed=False)]
         too_small = [name for name, limit in self._size_limits.items() if limit in exceeded]
-        return frozenset((*closed, *too_small))
+        closing_soon = [name for name, limit in self._downtime_limits.items() if limit in exceeded]
+        return frozenset((*closed, *too_small, *closing_soon))
 
     def _allowed_sites(self, profile: Profile, exceeded: tuple[SizeLimit, ...], backend: str | None) -> Sites:
         task = profile.task
+        if self.pause_of(task) is not None:
+            return Sites(only=())
         candidates = self.candidates(profile)
         blocked = set(self._cached_closed_sites(task, exceeded))
         if candidates is None:
@@ -195,10 +245,10 @@ class SiteSteering:
         return blocked if closed.issuperset(sites) else closed
 
     def _limits_at_its_sites(self, profile: Profile) -> tuple[SizeLimit, ...]:
-        if not self._size_limits:
-            return ()
-        names = self.candidates(profile) or self._size_limits
-        return tuple(sorted({self._size_limits[name] for name in names if name in self._size_limits}))
+        found: set[SizeLimit] = set()
+        for limits in filter(None, (self._size_limits, self._downtime_limits)):
+            found.update(limits[name] for name in self.candidates(profile) or limits if name in limits)
+        return tuple(sorted(found))
 
     def _edit_of(self, task: Task) -> Overrides:
         """The edits that bear on the task. The narrower one counts."""

@@ -9,8 +9,10 @@ from msgspec.structs import asdict, replace
 
 from wmcore_lite.config.schema import Config, SiteLimits, SiteOptions, SiteState, Slots
 from wmcore_lite.parameters.resources import Resources
-from wmcore_lite.policy.controls import Controls, SiteChange, Stamp
+from wmcore_lite.policy.controls import Controls, Downtime, SiteChange, Stamp
+from wmcore_lite.policy.downtimes import Phase, phase_at
 from wmcore_lite.policy.size_limits import SizeLimit
+from wmcore_lite.wording import timestamp
 
 S = TypeVar("S", bound=Slots)
 
@@ -25,9 +27,16 @@ class Site(msgspec.Struct, frozen=True):
     source: str | None = None  # The layer that gave the state: config, feed or operator.
     stamp: Stamp | None = None
     fail_stranded: bool = False
+    downtime: Downtime | None = None  # The one that gives it its state now, if one does.
+    phase: Phase = Phase()
 
     @property
     def state(self) -> SiteState:
+        return self.downtime.state if self.downtime else self.usual_state
+
+    @property
+    def usual_state(self) -> SiteState:
+        """Its state but for any downtime."""
         return self.limits.state or SiteState.NORMAL
 
     @property
@@ -55,9 +64,22 @@ def overlaid(below: S, above: Slots) -> S:
     return replace(below, **stated)
 
 
-def sites_in_force(config: Config, controls: Controls) -> dict[str, Site]:
-    names = {*config.sites, *controls.feed, *controls.sites, *controls.site_changes}
-    return {name: _site_in_force(name, config, controls) for name in sorted(names)}
+def sites_in_force(config: Config, controls: Controls, now: float) -> dict[str, Site]:
+    names = {*config.sites, *controls.feed, *controls.sites, *controls.site_changes, *controls.downtimes}
+    sites = {name: _site_in_force(name, config, controls) for name in sorted(names)}
+    for name, downtimes in controls.downtimes.items():
+        sites[name] = _in_phase(sites[name], phase_at(downtimes, now, config.agent.poll_interval))
+    return sites
+
+
+def _in_phase(site: Site, phase: Phase) -> Site:
+    """A downtime never opens a site that is closed further."""
+    downtime = phase.current
+    states = list(SiteState)
+    if downtime is None or states.index(downtime.state) <= states.index(site.usual_state):
+        return replace(site, phase=phase)
+    source = "feed" if downtime.from_feed else "operator"
+    return replace(site, phase=phase, downtime=downtime, source=source, stamp=downtime.stamp)
 
 
 def _site_in_force(name: str, config: Config, controls: Controls) -> Site:
@@ -87,6 +109,8 @@ class Cause(Enum):
     HELD = auto()
     STATE = auto()
     NO_SLOTS = auto()
+    DOWNTIME = auto()  # One that is to come, or whose end is known.
+    PAUSED = auto()
 
 
 class Block(msgspec.Struct, frozen=True):
@@ -97,6 +121,7 @@ class Block(msgspec.Struct, frozen=True):
     reason: str
     option: str | None = None  # The command-line option that would lift it.
     reason_for_any_size: str | None = None  # If `reason` has the job's own figure.
+    until: float | None = None  # When it lifts by itself.
 
 
 def block_by_size(site: Site, limit: SizeLimit, needs: Resources) -> Block | None:
@@ -108,12 +133,25 @@ def block_by_size(site: Site, limit: SizeLimit, needs: Resources) -> Block | Non
     return Block(site, Cause.TOO_LARGE, reason, excess.option, for_any_size)
 
 
+def block_by_coming_downtime(site: Site, downtime: Downtime) -> Block:
+    reason = f"its wall time would run into the downtime of {site.name} from {timestamp(downtime.start)}"
+    if downtime.end is not None:
+        reason += f" until {timestamp(downtime.end)}"
+    return Block(site, Cause.DOWNTIME, reason, until=downtime.end)
+
+
+def is_closed_to(task_type: str, state: SiteState, drain_exempt: Collection[str]) -> bool:
+    exempt = state is SiteState.DRAINING and task_type in drain_exempt
+    return state is not SiteState.NORMAL and not exempt
+
+
 def block_at(site: Site, task_type: str, drain_exempt: Collection[str]) -> Block | None:
     """What keeps a job of any size off a site's list. A site that is merely full stays on it."""
-    state = site.state
-    exempt = state is SiteState.DRAINING and task_type in drain_exempt
-    if state is not SiteState.NORMAL and not exempt:
-        return Block(site, Cause.STATE, f"{site.name} is {state}")
+    if is_closed_to(task_type, site.state, drain_exempt):
+        end = site.downtime.end if site.downtime else None
+        if end is None or is_closed_to(task_type, site.usual_state, drain_exempt):
+            return Block(site, Cause.STATE, f"{site.name} is {site.state}")
+        return Block(site, Cause.DOWNTIME, f"{site.name} is {site.state} until {timestamp(end)}", until=end)
     kind = _kind_without_slots(site.limits)
     if kind:
         return Block(site, Cause.NO_SLOTS, f"{site.name} has 0 {kind} slots", f"--{kind}-slots N")

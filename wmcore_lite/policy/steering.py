@@ -22,11 +22,12 @@ _UNCONTROLLED = WorkflowControl()
 class Steering(SiteSteering):
     """The sites, priority and resources that jobs should have, by the config and one version of the controls.
 
-    It is a pure function of those two, and remembers its answers.
+    It is a pure function of those two, and remembers its answers. If the controls have downtimes, it is made for a
+    moment, and holds from then up to `lasts_until`.
     """
 
-    def __init__(self, config: Config, controls: Controls) -> None:
-        super().__init__(config, controls)
+    def __init__(self, config: Config, controls: Controls, now: float = 0) -> None:
+        super().__init__(config, controls, now)
         self._transforms = {name: steps_of(table.get("transform", {})) for name, table in config.backends.items()}
         self.priority = remembered(self._priority)
         self.sizing = remembered(self._sizing)
@@ -48,6 +49,12 @@ class Steering(SiteSteering):
 
     def is_stranded(self, profile: Profile, estimates: Estimates) -> bool:
         return self.placement(profile, estimates).sites.nowhere
+
+    def reopens_at(self, profile: Profile, estimates: Estimates) -> float | None:
+        """The first known end of a downtime that keeps the job from a site."""
+        if not self.controls.downtimes:
+            return None
+        return min((block.until for block in self.blocks(profile, estimates) if block.until), default=None)
 
     def blocks(self, profile: Profile, estimates: Estimates) -> tuple[Block, ...]:
         """What keeps a job from each of its sites that it may not use."""

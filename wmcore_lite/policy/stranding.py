@@ -20,6 +20,8 @@ class StrandedDeadline(msgspec.Struct, frozen=True):
 
 
 def no_site_reason(blocks: Sequence[Block]) -> str:
+    if blocks and blocks[0].cause is Cause.PAUSED:
+        return blocks[0].reason
     reasons = [block.reason for block in blocks[:MOST_SITES_NAMED]]
     if len(blocks) > MOST_SITES_NAMED:
         reasons.append(f"and {len(blocks) - MOST_SITES_NAMED} more")

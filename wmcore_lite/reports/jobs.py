@@ -61,15 +61,23 @@ class OperatorAction(Result, frozen=True, kw_only=True):
     jobs: int | None
 
 
-def job_infos(agent: Agent, rows: Iterable[JobRow], site: str | None = None) -> Iterator[JobInfo]:
-    """With a `site`, only the jobs that run or ran there, or may start there."""
+def job_infos(agent: Agent, rows: Iterable[JobRow]) -> Iterator[JobInfo]:
     steering = agent.steering()
+    for row, profile, placement in _placed(agent, steering, rows):
+        yield _job_info(row, profile, placement, steering)
+
+
+def ids_at_site(agent: Agent, ids: Iterable[int], site: str) -> list[int]:
+    """Those of the jobs that run or ran there, or may start there."""
+    placed = _placed(agent, agent.steering(), agent.store.reports.rows_of(ids))
+    return [row.id for row, _, placement in placed if _concerns(site, row, placement)]
+
+
+def _placed(agent: Agent, steering: Steering, rows: Iterable[JobRow]) -> Iterator[tuple[JobRow, Profile, Placement]]:
     for page in batches(rows, PAGE):
         profiles = agent.store.profiles.get(row.profile for row in page)
         for row in page:
-            placement = steering.placement(profiles[row.profile], row.estimates)
-            if site is None or _concerns(site, row, placement):
-                yield _job_info(row, profiles[row.profile], placement, steering)
+            yield row, profiles[row.profile], steering.placement(profiles[row.profile], row.estimates)
 
 
 def _concerns(site: str, row: JobRow, placement: Placement) -> bool:

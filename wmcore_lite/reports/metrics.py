@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from prometheus_client import CollectorRegistry, generate_latest, start_http_server
-from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from wmcore_lite.agent.core import Agent
@@ -18,6 +18,7 @@ from wmcore_lite.errors import StoreError, UsageError, WmliteError
 from wmcore_lite.jobs.states import State
 from wmcore_lite.reports.status import Status, status_of
 from wmcore_lite.store import DATABASE_NAME
+from wmcore_lite.store.usage import UsageTotals, merged_by
 
 log = logging.getLogger(__name__)
 
@@ -39,22 +40,40 @@ class _StatusCollector(Collector):
     def __init__(self, state: Path) -> None:
         self._state = state
 
-    def collect(self) -> Iterator[GaugeMetricFamily]:
-        status = None
+    def collect(self) -> Iterator[Metric]:
+        metrics = []
         try:
-            status = _read_status(self._state)
+            metrics = _read_metrics(self._state)
         except WmliteError as error:
             log.error("metrics: %s", error)
-        yield _gauge("store_up", "Whether the state database can be read", [], [(status is not None,)])
-        if status is not None:
-            yield from _gauges(status)
+        yield _gauge("store_up", "Whether the state database can be read", [], [(bool(metrics),)])
+        yield from metrics
 
 
-def _read_status(state: Path) -> Status:
+def _read_metrics(state: Path) -> list[Metric]:
     if not os.path.exists(state / DATABASE_NAME):  # Opening it would make an empty one.
         raise StoreError(f"there is no database in {state}")
     with Agent(nothing_given(state), for_report=True) as agent:
-        return status_of(agent)
+        status = status_of(agent)
+        totals = agent.store.usage.totals()
+    active = {name for name, row in status.workflows.items() if row.active}
+    of_active = [each for each in totals if each.workflow in active]
+    return [*_gauges(status), *_usage_counters("site", totals), *_usage_counters("workflow", of_active)]
+
+
+def _usage_counters(by: str, totals: Iterable[UsageTotals]) -> Iterator[CounterMetricFamily]:
+    merged = merged_by(by, totals)
+    for key, text in (
+        ("attempts", "Attempts that have run"),
+        ("core_seconds", "Wall time of attempts, times their cores"),
+        ("cpu_seconds", "CPU time of attempts"),
+        ("wasted_core_seconds", "Core time of runs that did not succeed"),
+    ):
+        family = CounterMetricFamily(f"wmlite_{by}_{key}", text, labels=[by])
+        for name, total in merged.items():
+            if getattr(total, key) is not None:
+                family.add_metric([name], getattr(total, key))
+        yield family
 
 
 def _gauges(status: Status) -> Iterator[GaugeMetricFamily]:
@@ -66,6 +85,7 @@ def _gauges(status: Status) -> Iterator[GaugeMetricFamily]:
         ("last_cycle_duration_seconds", "How long the last cycle took", status.last_cycle_seconds),
         ("unapplied_changes", "Operators' commands that some scheduler has not confirmed", len(status.unapplied)),
         ("stranded_jobs", "Unstarted jobs with no site", status.stranded),
+        ("pauses", "Pauses in force, of workflows or of the whole agent", len(status.paused)),
         ("refused_jobs", "Waiting jobs that a backend would not take", sum(each.jobs for each in status.refused)),
         ("proxy_seconds_left", "Until the configured proxy expires", status.proxy_seconds_left),
     ):

@@ -17,12 +17,13 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     """An immutable answer. Like the JSON that it stands for, it can also be read by key."""
 
     def __getitem__(self, key: str) -> Any:
-        if key not in self.__struct_fields__:
+        if key not in self.keys():
             raise KeyError(key)
-        return getattr(self, key)
+        # They differ for `from`, which Python has taken.
+        return getattr(self, self.__struct_fields__[self.keys().index(key)])
 
     def keys(self) -> tuple[str, ...]:
-        return self.__struct_fields__
+        return self.__struct_encode_fields__
 
     def values(self) -> tuple[Any, ...]:
         return msgspec.structs.astuple(self)

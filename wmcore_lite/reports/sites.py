@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+import msgspec
+
 from wmcore_lite.agent.core import Agent
 from wmcore_lite.agent.cycle.placing import room_now
 from wmcore_lite.config.schema import SiteState
@@ -20,6 +22,15 @@ class SlotUse(Result, frozen=True, kw_only=True):
     running_slots: int | None
 
 
+class DowntimeInfo(Result, frozen=True, kw_only=True):
+    """A planned downtime that is under way or to come. `from_` is the key `from`, and `until` is None for no end."""
+
+    state: str
+    from_: str = msgspec.field(name="from")
+    until: str | None
+    reason: str | None
+
+
 class SiteInfo(SlotUse, frozen=True, kw_only=True):
     """One site's state and limits. `source` says who set the state: operator, feed or config."""
 
@@ -35,6 +46,7 @@ class SiteInfo(SlotUse, frozen=True, kw_only=True):
     max_memory: int | None
     max_wall_time: int | None
     task_types: Mapping[str, SlotUse]
+    downtimes: tuple[DowntimeInfo, ...] = ()
 
 
 def site_infos(agent: Agent) -> list[SiteInfo]:
@@ -80,6 +92,17 @@ def _site_info(name: str, steering: Steering, room: Room) -> SiteInfo:
         pending_slots=site.limits.pending_slots,
         running_slots=site.limits.running_slots,
         task_types=frozen({each: _slot_use(name, each, steering, room) for each in task_types}),
+        downtimes=_downtimes(name, steering),
+    )
+
+
+def _downtimes(site: str, steering: Steering) -> tuple[DowntimeInfo, ...]:
+    return tuple(
+        DowntimeInfo(
+            state=each.state.value, from_=timestamp(each.start), until=timestamp(each.end), reason=each.stamp.reason
+        )
+        for each in steering.controls.downtimes.get(site, ())
+        if not (each.cancelled or each.is_over(steering.made_at))
     )
 
 

@@ -13,8 +13,10 @@ from wmcore_lite.agent.cycle.site_health import RecentResults, recent_results
 from wmcore_lite.config.schema import SiteState
 from wmcore_lite.jobs.states import ACTIVE_STATES, State
 from wmcore_lite.parameters.settings import Sites
+from wmcore_lite.policy.controls import Stamp
 from wmcore_lite.policy.rules import ManualEdit
 from wmcore_lite.reports import shapes
+from wmcore_lite.reports.forecast import WorkflowForecast
 from wmcore_lite.reports.jobs import OperatorAction, operator_action
 from wmcore_lite.reports.result import Counts, Result, by_state, counts_by_name, frozen
 from wmcore_lite.reports.sites import drained_until, state_of
@@ -69,6 +71,15 @@ class EditInForce(Result, frozen=True, kw_only=True):
     overrides: Mapping[str, int | tuple[str, ...]]
 
 
+class PauseInForce(Result, frozen=True, kw_only=True):
+    """A paused workflow, or with None the whole agent."""
+
+    workflow: str | None
+    since: str
+    by: str
+    reason: str | None
+
+
 class Status(Result, frozen=True, kw_only=True):
     """The whole agent at a glance. It is healthy if it has no `problems`."""
 
@@ -89,6 +100,8 @@ class Status(Result, frozen=True, kw_only=True):
     backends: Mapping[str, BackendStatus]
     warnings: tuple[str, ...]
     problems: tuple[str, ...] = ()
+    paused: tuple[PauseInForce, ...] = ()
+    forecast: WorkflowForecast | None = None  # Only in the status of one workflow, while it has active jobs.
 
 
 @dataclass
@@ -100,21 +113,25 @@ class _Demand:
     stranded: int = 0
 
 
-def status_of(agent: Agent) -> Status:
+def status_of(agent: Agent, workflow: str | None = None) -> Status:
+    """With a `workflow`, only its jobs are counted."""
     store, steering = agent.store, agent.steering()
-    tallies = store.reports.job_counts()
+    tallies = [tally for tally in store.reports.job_counts() if workflow in (None, tally.task.workflow)]
+    totals = Counter[State]()
+    for tally in tallies:
+        totals[tally.state] += tally.jobs
     records = agent.backend_records()
     # A simulated clock runs ahead, and asking it would mean loading its plugin.
     now = max([time.time(), *(record.answered_at or 0 for record in records.values())])
     ended_at = store.recall("cycle_ended_at")
     unapplied = store.controls.actions(after=min(record.applied_version or 0 for record in records.values()))
-    demand = _idle_demand(agent)
+    demand = _idle_demand(agent, workflow)
     status = Status(
         agent=agent.name,
         last_cycle=timestamp(ended_at),
         last_cycle_age=ended_at and round(time.time() - ended_at, 1),
         last_cycle_seconds=store.recall("cycle_seconds"),
-        jobs=Counts(**by_state(store.reports.counts())),
+        jobs=Counts(**by_state(totals)),
         stranded=demand.stranded,
         refused=_refused(agent),
         proxy_seconds_left=proxy.seconds_left(agent.config),
@@ -126,6 +143,7 @@ def status_of(agent: Agent) -> Status:
         sites=_sites(agent, tallies, demand, now),
         backends=_backends(records, tallies),
         warnings=(*proxy.warnings(agent.config), *shapes.warnings(agent)),
+        paused=tuple(_pause_in_force(key, pause.stamp) for key, pause in sorted(steering.pauses.items())),
     )
     patience = patience_of(agent)
     silent = [name for name, record in records.items() if now - (record.answered_at or now) > patience]
@@ -148,6 +166,10 @@ def _refused(agent: Agent) -> tuple[RefusedJobs, ...]:
         RefusedJobs(backend=each.backend, jobs=each.jobs, reason=each.reason, full=each.kind == RefusalKind.FULL)
         for each in agent.store.refusals.counts()[:MOST_REFUSALS]
     )
+
+
+def _pause_in_force(key: str, stamp: Stamp) -> PauseInForce:
+    return PauseInForce(workflow=key or None, since=timestamp(stamp.at), by=stamp.by, reason=stamp.reason)
 
 
 def _edit_in_force(edit: ManualEdit) -> EditInForce:
@@ -183,10 +205,13 @@ def _backends(records: Mapping[str, BackendRecord], tallies: Sequence[JobCount])
     return frozen(backends)
 
 
-def _idle_demand(agent: Agent) -> _Demand:
+def _idle_demand(agent: Agent, workflow: str | None) -> _Demand:
     steering = agent.steering()
     jobs_by_list, cores_by_list = Counter[Sites](), Counter[Sites]()
     for whole in agent.store.demand.all():
+        task = whole.profile.task
+        if workflow not in (None, task.workflow) or steering.pause_of(task) is not None:
+            continue
         sizing = steering.sizing(whole.profile)
         for part in agent.store.demand.split(whole, sizing.split(whole.estimates)):
             if part.unstarted:

@@ -1,22 +1,17 @@
 """The report that ends a `run`: where the jobs ended up, and why some did not succeed."""
 
 import itertools
-import os
 from collections import Counter
 from collections.abc import Collection, Iterator
-from pathlib import Path
 
 from wmcore_lite.agent.core import Agent
-from wmcore_lite.agent.folders import job_folder
 from wmcore_lite.batches import batches
 from wmcore_lite.jobs.states import State
-from wmcore_lite.parameters.payload import streams_of
+from wmcore_lite.reports.logs import standard_error
 from wmcore_lite.reports.result import Counts, Result, by_state, counts_by_name
 from wmcore_lite.store.reports import PAGE, JobRow
 
 MOST_FAILURES = 10
-TAIL_LINES = 5
-TAIL_BYTES = 2000
 
 
 class WorkflowAtSite(Counts, frozen=True, kw_only=True):
@@ -76,7 +71,7 @@ def first_failures(agent: Agent, ids: Collection[int] | None) -> tuple[Failure, 
 
 
 def _failure(agent: Agent, row: JobRow) -> Failure:
-    stderr, tail = _standard_error(agent, row)
+    stderr, tail = standard_error(agent, row.id, row.attempts)
     return Failure(
         id=row.id,
         state=row.state,
@@ -87,21 +82,3 @@ def _failure(agent: Agent, row: JobRow) -> Failure:
         stderr=stderr,
         tail=tail,
     )
-
-
-def _standard_error(agent: Agent, row: JobRow) -> tuple[str | None, tuple[str, ...]]:
-    job = agent.store.jobs.specs([row.id]).get(row.id)
-    if job is None:
-        return None, ()
-    _, name = streams_of(job, row.attempts)
-    if name == os.devnull:
-        return None, ()
-    path = Path(job_folder(agent.config, job), name)
-    try:
-        with path.open("rb") as file:
-            size = file.seek(0, os.SEEK_END)
-            file.seek(max(0, size - TAIL_BYTES))
-            lines = file.read().decode(errors="replace").splitlines()
-    except OSError:
-        return None, ()
-    return str(path), tuple(lines[-TAIL_LINES:])

@@ -4,6 +4,8 @@ import shlex
 from collections import defaultdict
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from wmcore_lite.agent.core import Agent
 from wmcore_lite.errors import SchedulerError
 from wmcore_lite.jobs import codes
@@ -14,6 +16,7 @@ from wmcore_lite.policy.profile import Profile
 from wmcore_lite.policy.stranding import no_site_reason
 from wmcore_lite.policy.timeouts import lingering_limit
 from wmcore_lite.reports.jobs import is_unconfirmed, reason_of
+from wmcore_lite.reports.logs import standard_error
 from wmcore_lite.reports.result import Result
 from wmcore_lite.reports.why_blocked import BlockedAnswers, is_blocked
 from wmcore_lite.reports.why_waiting import Answer, Outlook, WaitingJobs, edit_command, outage
@@ -21,6 +24,7 @@ from wmcore_lite.store.reports import JobRow
 from wmcore_lite.wording import clause, in_words, timestamp
 
 MOST_IDS = 20
+MOST_TAILS = 100
 # Stands for the jobs in a remedy, until it is known which share the answer. No name can hold a NUL.
 _THESE_JOBS = "\0jobs"
 
@@ -34,6 +38,9 @@ class Explanation(Result, frozen=True, kw_only=True):
     outlook: str
     cause: str
     remedy: str | None
+    # If the first of the jobs has failed: the file of its standard error, and the last lines of that.
+    stderr: str | None = None
+    tail: tuple[str, ...] = ()
 
 
 def explain(agent: Agent, rows: Sequence[JobRow], workflow: str | None) -> list[Explanation]:
@@ -55,7 +62,17 @@ def explain(agent: Agent, rows: Sequence[JobRow], workflow: str | None) -> list[
         for (state, answer), ids in groups.items()
     ]
     gravity = [outlook.value for outlook in Outlook]
-    return sorted(explanations, key=lambda each: (-gravity.index(each.outlook), -each.jobs))
+    explanations.sort(key=lambda each: (-gravity.index(each.outlook), -each.jobs))
+    failures = {row.id: row for row in rows if row.error_code and row.state in (State.FAILED, State.WAITING)}
+    with_tails = [_with_tail(agent, each, failures.get(each.ids[0])) for each in explanations[:MOST_TAILS]]
+    return with_tails + explanations[MOST_TAILS:]
+
+
+def _with_tail(agent: Agent, explanation: Explanation, failure: JobRow | None) -> Explanation:
+    if failure is None:
+        return explanation
+    stderr, tail = standard_error(agent, failure.id, failure.attempts)
+    return replace(explanation, stderr=stderr, tail=tail)
 
 
 def _is_resubmittable(row: JobRow) -> bool:
@@ -129,7 +146,7 @@ class _Explainer:
             return self._pending(row, profile)
         if self._blocked and is_blocked(row):
             return self._blocked.answer(row)
-        if row.pre == "due":
+        if row.pre == "due" and self._steering.pause_of(profile.task) is None:
             return Answer(Outlook.NOT_NOW, "It waits for its pre command")
         if row.not_before and not self._steering.is_stranded(profile, row.estimates):
             return self._cooling_off(row)
@@ -200,6 +217,8 @@ class _Explainer:
         if self._steering.is_stranded(profile, row.estimates):
             return self._waiting.answer(row)
         obstacle = self._obstacles.get(row.id)
+        if obstacle and obstacle.lasting and self._steering.reopens_at(profile, row.estimates):
+            return self._waiting.kept_from_sites(profile, row.estimates, "Only a closed site may have a machine for it")
         if obstacle:
             remedy = obstacle.option and edit_command(profile, obstacle.option, _THESE_JOBS)
             return Answer(Outlook.NEVER if obstacle.lasting else Outlook.NOT_NOW, obstacle.reason, remedy)

@@ -7,11 +7,13 @@ from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
+from wmcore_lite.agent.config_in_force import poller_runs
 from wmcore_lite.agent.core import Agent
 from wmcore_lite.agent.cycle.placing import Placer
 from wmcore_lite.config.schema import SiteState
 from wmcore_lite.parameters.resources import Estimates
 from wmcore_lite.parameters.settings import Sites
+from wmcore_lite.policy.controls import WHOLE_AGENT, Stamp
 from wmcore_lite.policy.profile import Profile
 from wmcore_lite.policy.rules import ManualEdit
 from wmcore_lite.policy.sites import Block, Cause
@@ -63,7 +65,7 @@ class WaitingJobs:
     def answer(self, row: JobRow) -> Answer:
         profile, sites = self._profile_and_sites(row)
         if sites.nowhere:
-            return self._stranded(profile, row.estimates)
+            return self.kept_from_sites(profile, row.estimates, "It has no site")
         limit = self._placer.limits.reached(profile.task)
         if limit:
             return _at_limit(limit)
@@ -133,15 +135,21 @@ class WaitingJobs:
         if time.time() - ended_at > patience_of(self._agent):
             cause = f"Nothing keeps it back, but no cycle has run since {timestamp(ended_at)}"
             return Answer(Outlook.HELD_BACK, cause, "wmlite poll")
-        return Answer(Outlook.NOT_NOW, "It waits for a coming cycle to submit it", "wmlite poll --once")
+        remedy = None if poller_runs(self._agent.config.state) else "wmlite poll --once"
+        return Answer(Outlook.NOT_NOW, "It waits for a coming cycle to submit it", remedy)
 
-    def _stranded(self, profile: Profile, estimates: Estimates) -> Answer:
+    def kept_from_sites(self, profile: Profile, estimates: Estimates, opening: str) -> Answer:
+        pause = self._steering.pause_of(profile.task)
+        if pause is not None:
+            return _paused(pause, self._steering.pauses[pause].stamp)
         # What an operator can lift comes first.
         blocks = sorted(
             self._steering.blocks(profile, estimates), key=lambda block: block.cause in _NO_SITE_COULD_TAKE_IT
         )
         reasons = [(self._many_sizes and block.reason_for_any_size) or _in_full(block) for block in blocks]
-        cause = f"It has no site: {_first_few(reasons)}"
+        cause = f"{opening}: {_first_few(reasons)}"
+        if self._steering.reopens_at(profile, estimates):
+            return Answer(Outlook.NOT_NOW, cause)
         deadline = deadline_of(blocks, self._agent.config.drain.grace)
         if deadline and deadline.grace:
             moment = timestamp(deadline.since + deadline.grace)
@@ -151,6 +159,7 @@ class WaitingJobs:
             return Answer(Outlook.NEVER, cause, edit_command(profile, first.option or "--sites SITES", self._target))
         remedies = {
             Cause.STATE: f"wmlite site normal {first.site.name}",
+            Cause.DOWNTIME: f"wmlite site unset {first.site.name} --downtime",
             Cause.NO_SLOTS: f"wmlite site set {first.site.name} {first.option}",
             Cause.HELD: "wmlite rules apply FILE, without that rule; or wmlite rules clear",
         }
@@ -168,6 +177,14 @@ def edit_command(profile: Profile, option: str, target: str) -> str:
 def outage(backend: str, detail: str) -> Answer:
     cause = f"Backend {backend} is in trouble{detail}"
     return Answer(Outlook.NOT_NOW, cause, "wmlite poll --once, once that is mended")
+
+
+def _paused(key: str, stamp: Stamp) -> Answer:
+    who = f"{stamp.by}: {stamp.reason}" if stamp.reason else stamp.by
+    since = f"is paused since {timestamp(stamp.at)} (by {who})"
+    if key == WHOLE_AGENT:
+        return Answer(Outlook.HELD_BACK, f"The agent {since}", "wmlite resume --all")
+    return Answer(Outlook.HELD_BACK, f"Its workflow {since}", f"wmlite resume --workflow {shlex.quote(key)}")
 
 
 def _at_limit(edit: ManualEdit) -> Answer:
@@ -193,6 +210,9 @@ def _first_few(sentences: Sequence[str]) -> str:
 def _in_full(block: Block) -> str:
     """With who closed the site, when and why."""
     site, words = block.site, block.reason
+    if block.cause is Cause.DOWNTIME:
+        downtime = site.downtime or site.phase.next_down
+        return f"{words} ({downtime.stamp.reason})" if downtime and downtime.stamp.reason else words
     if block.cause is not Cause.STATE or site.state is SiteState.NORMAL:
         return words
     if site.change.since:

@@ -14,6 +14,7 @@ from wmcore_lite.store.backends import Backends
 from wmcore_lite.store.controls import StoredControls
 from wmcore_lite.store.database import Database
 from wmcore_lite.store.demand import Demand
+from wmcore_lite.store.events import Events
 from wmcore_lite.store.foreign import ForeignAttempts
 from wmcore_lite.store.format.meta import BOOT_TIME
 from wmcore_lite.store.format.shared import PLACEMENT, PROFILE, TASK
@@ -25,6 +26,7 @@ from wmcore_lite.store.line import Line
 from wmcore_lite.store.live import LiveAttemptFinder
 from wmcore_lite.store.names import Names
 from wmcore_lite.store.notes import PluginNotes
+from wmcore_lite.store.outlook import Outlook
 from wmcore_lite.store.refusals import Refusals
 from wmcore_lite.store.removals import Removals
 from wmcore_lite.store.reports import Reports
@@ -33,6 +35,7 @@ from wmcore_lite.store.shared import SharedValues
 from wmcore_lite.store.tokens import Tokens
 from wmcore_lite.store.tries import Tries
 from wmcore_lite.store.upkeep import Upkeep
+from wmcore_lite.store.usage import StoredUsage
 
 DATABASE_NAME = "state.db"
 
@@ -81,6 +84,9 @@ class Store:
         self.foreign = ForeignAttempts(db)
         self.tries = Tries(db)
         self.upkeep = Upkeep(db)
+        self.usage = StoredUsage(db)
+        self.events = Events(db, self.id)
+        self.outlook = Outlook(db)
         self.reports = Reports(db, self.tasks)
 
     def notes(self, backend: str) -> PluginNotes:

@@ -4,11 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import asdict
+
 from wmcore_lite.jobs.states import State
 from wmcore_lite.parameters.resources import Estimates, Resources
-from wmcore_lite.plugin import Accepted, Observation, Status
+from wmcore_lite.plugin import Accepted, Observation, Status, Usage
 from wmcore_lite.policy.retries import Failures, NextState
-from wmcore_lite.store import transitions
+from wmcore_lite.store import transitions, usage
 from wmcore_lite.store.database import Database, as_json
 from wmcore_lite.store.format.resources import encode_resources
 from wmcore_lite.store.live import LiveAttempt
@@ -52,6 +54,13 @@ class Opened(NamedTuple):
     number: int
     retry_count: int
     token: str
+
+
+def _usage_so_far(live: LiveAttempt, seen: Observation, now: float) -> Usage:
+    """For a scheduler that tells nothing of a job which it has stopped."""
+    if seen.status is Status.REMOVED and live.status is Status.RUNNING and live.since:
+        return Usage(wall_seconds=max(0, (seen.since or now) - live.since))
+    return Usage()
 
 
 def next_state_row(next_state: NextState) -> dict[str, object]:
@@ -201,6 +210,7 @@ class Attempts:
                 "site": seen.site or live.site or "",
                 "cores": seen.cores,
                 "exit_code": seen.exit_code,
+                **asdict(seen.usage or _usage_so_far(live, seen, now)),
                 **next_state_row(next_state),
                 "now": now,
             }
@@ -210,10 +220,14 @@ class Attempts:
             """UPDATE attempts SET ended_at = :now, status = :status, since = coalesce(:since, :now),
                    site = coalesce(:seen_site, site), cores = coalesce(:cores, cores),
                    exit_code = coalesce(:exit_code, exit_code), outcome = :state, reason = :reason,
-                   error_code = :error_code, failed = :failed, caller_notes = iif(ordered IS NULL, NULL, caller_notes)
+                   error_code = :error_code, failed = :failed, caller_notes = iif(ordered IS NULL, NULL, caller_notes),
+                   wall_seconds = :wall_seconds, cpu_seconds = :cpu_seconds, peak_memory_mb = :peak_memory_mb,
+                   evicted_seconds = :evicted_seconds
                WHERE id = :attempt""",
             rows,
         )
+        # One whose post command runs has no outcome yet.
+        usage.add_to_totals(self._db, (live.id for live, _, to in ended if to.state is not State.RUNNING))
         for state, its_rows in by_state.items():
             ON_CLOSING[state].apply_to_each(self._db, its_rows)
 
@@ -246,6 +260,11 @@ class Attempts:
     def follow_clock_jump(self, seconds: float, now: float) -> None:
         # These keep their ages, since a scheduler's records must reach back that far.
         self._db.run(f"UPDATE attempts SET created_at = created_at + :seconds WHERE {_IN_DOUBT}", seconds=seconds)
+        # So do those that were given up as unsent. Once one is forgotten, its late copy would not be known as a stray.
+        self._db.run(
+            "UPDATE attempts SET ended_at = ended_at + :seconds WHERE batch_id IS NULL AND outcome = 'waiting'",
+            seconds=seconds,
+        )
         self._db.run(
             """UPDATE attempts SET absent_since = absent_since + :seconds
                WHERE ended_at IS NULL AND absent_since IS NOT NULL""",

@@ -84,6 +84,26 @@ class JobRow(NamedTuple):
         return Estimates(self.memory_mb, self.wall_minutes)
 
 
+class AttemptRow(NamedTuple):
+    """One attempt of a job."""
+
+    number: int
+    backend: str
+    batch_id: str
+    created_at: float
+    ended_at: float | None
+    status: str
+    site: str | None
+    cores: int | None
+    resources: str
+    exit_code: int | None
+    error_code: int | None
+    reason: str | None
+    wall_seconds: float | None
+    cpu_seconds: float | None
+    peak_memory_mb: int | None
+
+
 class Event(NamedTuple):
     """One step in a job's history."""
 
@@ -209,8 +229,10 @@ class Reports:
         self, *, ids: Iterable[int] | None = None, workflow: str | None = None, states: Sequence[State] = ()
     ) -> Iterator[JobRow]:
         """In order of id, and a page at a time, so that neither memory nor a read lock is held for long."""
-        matching = self.job_ids(ids=ids, workflow=workflow, states=states)
-        for page in batches(matching, PAGE):
+        return self.rows_of(self.job_ids(ids=ids, workflow=workflow, states=states))
+
+    def rows_of(self, ids_in_order: Iterable[int]) -> Iterator[JobRow]:
+        for page in batches(ids_in_order, PAGE):
             rows = self._db.records(
                 JobRow,
                 f"""SELECT {_JOB_COLUMNS} FROM jobs LEFT JOIN attempts sent ON sent.id = jobs.attempt {_WITH_LIVE}
@@ -226,20 +248,34 @@ class Reports:
         workflow: str | None = None,
         states: Sequence[State] = (),
         except_types: Sequence[str] = (),
+        task: str | None = None,
+        error_codes: Sequence[int] = (),
+        changed_since: float | None = None,
     ) -> list[int]:
         allowed: dict[str, Iterable[object]] = {}  # By column.
         if ids is not None:
             allowed["id"] = ids
-        if workflow is not None:
+        if workflow is not None or task is not None:
             allowed["task"] = [
                 number
-                for number, task in self._tasks.all().items()
-                if task.workflow == workflow and task.type not in except_types
+                for number, each in self._tasks.all().items()
+                if workflow in (None, each.workflow) and task in (None, each.name) and each.type not in except_types
             ]
         if states:
             allowed["state"] = states
-        where = " AND ".join(f"{column} IN :{column}" for column in allowed) or "1"
-        return self._db.column(f"SELECT id FROM jobs WHERE {where} ORDER BY id", **allowed)
+        if error_codes:
+            allowed["error_code"] = error_codes
+        conditions = [f"{column} IN :{column}" for column in allowed]
+        if changed_since is not None:
+            conditions.append("changed_at >= :since")
+        where = " AND ".join(conditions) or "1"
+        return self._db.column(f"SELECT id FROM jobs WHERE {where} ORDER BY id", since=changed_since, **allowed)
+
+    def attempts_of(self, job_id: int) -> list[AttemptRow]:
+        """Those that entered a scheduler, in order."""
+        columns = ", ".join(AttemptRow._fields)
+        sql = f"SELECT {columns} FROM attempts WHERE job = :job AND batch_id IS NOT NULL ORDER BY id"
+        return self._db.records(AttemptRow, sql, job=job_id)
 
     def attempts(self, keys: Iterable[tuple[int, int]]) -> list[JobRow]:
         """For each (job, retry count), its job with the last attempt that had that count."""

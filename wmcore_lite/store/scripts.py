@@ -7,7 +7,7 @@ from typing import NamedTuple
 from wmcore_lite.jobs.states import State
 from wmcore_lite.policy.outcomes import Outcome
 from wmcore_lite.policy.retries import NextState
-from wmcore_lite.store import transitions
+from wmcore_lite.store import transitions, usage
 from wmcore_lite.store.attempts import ON_CLOSING, next_state_row
 from wmcore_lite.store.database import Database
 from wmcore_lite.store.format.outcomes import OUTCOME
@@ -57,21 +57,30 @@ class Scripts:
             ({"job": job, "attempt": attempt, "outcome": OUTCOME.encode(outcome)} for job, attempt, outcome in ended),
         )
 
-    def queue_pres(self) -> None:
-        unqueued = f"{_PRE_DUE} AND id NOT IN (SELECT job FROM scripts)"
+    def queue_pres(self, paused_tasks: Collection[int]) -> None:
+        unqueued = f"{_PRE_DUE} AND task NOT IN :paused AND id NOT IN (SELECT job FROM scripts)"
         # Asked first, since a quiet cycle should take no write lock.
-        if self._db.value(f"SELECT 1 FROM {unqueued} LIMIT 1"):
-            self._db.run(f"INSERT INTO scripts (job) SELECT id FROM {unqueued}")
+        if self._db.value(f"SELECT 1 FROM {unqueued} LIMIT 1", paused=paused_tasks):
+            self._db.run(f"INSERT INTO scripts (job) SELECT id FROM {unqueued}", paused=paused_tasks)
+        self.drop_unwanted()
+
+    def drop_unwanted(self) -> None:
         if self._db.value(f"SELECT 1 FROM {_UNWANTED} LIMIT 1"):
             self._db.run(f"DELETE FROM {_UNWANTED}")
 
+    def with_pre_due(self) -> list[int]:
+        return self._db.column(f"SELECT id FROM {_PRE_DUE}")
+
     def skip_pres(self) -> None:
-        due = self._db.column(f"SELECT id FROM {_PRE_DUE}")
+        due = self.with_pre_due()
         if due:
             transitions.FINISH_PRE.apply(self._db, ids=due)
 
     def any(self) -> bool:
         return bool(self._db.value(f"SELECT EXISTS (SELECT 1 FROM scripts) OR EXISTS (SELECT 1 FROM {_PRE_DUE})"))
+
+    def any_queued(self) -> bool:
+        return bool(self._db.value("SELECT 1 FROM scripts LIMIT 1"))
 
     def to_run(self, most: int, besides: Collection[int] = ()) -> list[Script]:
         return self._read("scripts.exit_code IS NULL AND scripts.id NOT IN :besides", most, besides=besides)
@@ -123,6 +132,7 @@ class Scripts:
                        WHERE attempts.id = :attempt AND jobs.id = job""",
                     rows,
                 )
+        usage.add_to_totals(self._db, filter(None, (script.attempt for script, _ in ended)))
         self._forget([script for script, _ in ended])
 
     def _forget(self, scripts: Sequence[Script]) -> None:
@@ -130,6 +140,8 @@ class Scripts:
 
     def kill(self, job_ids: Sequence[int], code: int, reason: str, now: float) -> None:
         """Kill those of these jobs that are in their `post` command. Their runner then stops any command of theirs."""
-        if self._db.value("SELECT 1 FROM scripts LIMIT 1"):
+        if self.any_queued():
+            attempts = self._db.column("SELECT attempt FROM scripts WHERE job IN :ids", ids=job_ids)
+            usage.add_to_totals(self._db, filter(None, attempts))
             transitions.KILL_IN_POST.apply(self._db, ids=job_ids, error_code=code, reason=reason, now=now)
             self._db.run("DELETE FROM scripts WHERE job IN :ids", ids=job_ids)

@@ -146,7 +146,10 @@ class Upkeep:
         )
 
     def purge(self, ids: Sequence[int]) -> None:
-        """A job's fingerprint and retry count stay, so that adding it again does not run it again."""
+        """A job's fingerprint and retry count stay, so that adding it again does not run it again.
+
+        Its events must be forgotten in the same transaction.
+        """
         with self._db.transaction():
             self._db.run(
                 """UPDATE specs SET job_dict = NULL,
@@ -154,7 +157,6 @@ class Upkeep:
                    WHERE job IN :ids""",
                 ids=ids,
             )
-            self._db.run("DELETE FROM events WHERE job IN :ids", ids=ids)
             self._db.run("DELETE FROM attempts WHERE job IN :ids", ids=ids)
             self._db.run("DELETE FROM jobs WHERE id IN :ids", ids=ids)
 

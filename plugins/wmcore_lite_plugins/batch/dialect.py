@@ -13,7 +13,7 @@ import msgspec
 
 from wmcore_lite.batches import runs
 from wmcore_lite.parameters.resources import JudgedAt, Resources
-from wmcore_lite.plugin import Limit, Status
+from wmcore_lite.plugin import Limit, Status, Usage
 from wmcore_lite_plugins.batch.commands import Commands
 from wmcore_lite_plugins.batch.names import labelled, without_label
 from wmcore_lite_plugins.batch.options import BatchOptions
@@ -48,6 +48,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     reason: str | None = None
     queue: str | None = None
     cores: int | None = None
+    usage: Usage | None = None
 
 
 class Entry(msgspec.Struct, frozen=True, kw_only=True, gc=False):

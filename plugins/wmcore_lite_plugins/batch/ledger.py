@@ -13,8 +13,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from wmcore_lite.errors import SchedulerError
+from wmcore_lite.plugin import Usage
 from wmcore_lite_plugins.batch.commands import whole_number
 from wmcore_lite_plugins.batch.dialect import Entry
+from wmcore_lite_plugins.batch.usage import measured_by_wrapper
 
 ARRAY_SUFFIX = "_a"
 # So that an array whose submit timed out is still recognised if it turns up late.
@@ -35,6 +37,7 @@ class Run(NamedTuple):
     fault: str | None  # The site's.
     lacks: str | None  # An output that the payload did not make.
     written_at: float
+    usage: Usage | None = None
 
     @property
     def ended(self) -> bool:
@@ -166,4 +169,5 @@ def _run(lines: Sequence[str], written_at: float) -> Run:
         fault=fields.get("fault"),
         lacks=fields.get("lacks"),
         written_at=written_at,
+        usage=measured_by_wrapper(fields),
     )

@@ -14,6 +14,7 @@ from wmcore_lite_plugins.batch.dialect import UNSTARTED, Dialect, Entry, Record,
 from wmcore_lite_plugins.batch.journal import Journal, News
 from wmcore_lite_plugins.batch.ledger import Ledger, Run, explained
 from wmcore_lite_plugins.batch.outcomes import outcome
+from wmcore_lite_plugins.batch.usage import combined
 
 # How long the wrapper's record waits for one of the scheduler's, which would outrank it.
 RECORD_WAIT_SECONDS = 90
@@ -187,6 +188,9 @@ class Look:
         if place:
             fields["site"] = place.queue and self._dialect.site_of(place.queue)
             fields["cores"] = place.cores
+            fields["usage"] = combined(run.usage if run else None, record.usage if record else None)
+        if run and run.ended:
+            fields["since"] = min(run.written_at, time.time())
         return Observation(token=attempt.token, batch_id=batch_id, job_id=attempt.job_id, **fields)
 
     def _runs_are_whole(self, attempt: Attempt) -> bool:

@@ -11,8 +11,19 @@ CANNOT_RECORD = 121
 
 # The payload starts only once its start is on record, so a job that has no record has surely not run.
 _FUNCTIONS = r"""
+# In KB: what they hold together now, or the most that one of them has held. The watcher's own tools hold little.
+memory_of_descendants='
+  $1 == "Pid:" { pid = $2 } $1 == "PPid:" { parent[pid] = $2 }
+  $1 == "VmHWM:" { peak[pid] = $2 } $1 == "VmRSS:" { held[pid] = $2 }
+  END {
+    for (pid in held) {
+      for (above = parent[pid]; above > 1 && above != root && depth[pid]++ < 100;) above = parent[above]
+      if (above == root) { sum += held[pid]; if (peak[pid] > most) most = peak[pid] }
+    }
+    print (sum > most ? sum : most) + 0
+  }'
 record() {
-  printf '%s\n' "batch_id=$batch_id" "queue=$queue" "cores=$WMLITE_CORES" "$@" >"$records/.$token" &&
+  printf '%s\n' "batch_id=$batch_id" "queue=$queue" "cores=$WMLITE_CORES" $used "$@" >"$records/.$token" &&
     mv -f "$records/.$token" "$records/$token" || { rm -f "$records/.$token"; false; }
 }
 tidy() {
@@ -24,11 +35,12 @@ site_fault() {
   exit $cannot_record
 }
 begin() {
-  token=$1 folder=$3 errors=$5 scratch= lacks= listed=
+  token=$1 folder=$3 errors=$5 scratch= lacks= listed= used= watcher=
+  read began _ </proc/uptime
   export WMLITE_JOB_ID="$2"
   record || exit $cannot_record
   # Whatever the payload makes of the signal, a job that was stopped leaves no exit code.
-  trap 'record; tidy; trap - TERM; kill -TERM $$' TERM
+  trap 'measure; record; tidy; trap - TERM; kill -TERM $$' TERM
   { [ -d "$folder" ] && true >"$4" && true >"$5"; } 2>/dev/null || site_fault "its folder cannot be written on the node"
   exec >>"$4" 2>>"$5" </dev/null
   [ -d "${TMPDIR:-}" ] || TMPDIR=/tmp
@@ -67,9 +79,33 @@ note_inputs() {
   true >"$scratch/fetched"
   until [ "$scratch/now" -nt "$scratch/fetched" ]; do touch "$scratch/now" || break; done
 }
+watch_memory() {
+  most=0 looks=0
+  while sleep $((looks < 20 ? 0 : looks < 80 ? 2 : 15)).2 || sleep 1; do
+    [ -d "$scratch" ] && kill -0 $$ || return
+    looks=$((looks + 1))
+    now=$(grep -sE '^(Pid|PPid|VmHWM|VmRSS):' /proc/[0-9]*/status -h | awk -v root=$$ "$memory_of_descendants")
+    [ "${now:-0}" -gt "$most" ] || continue
+    most=$now
+    echo "$most" >"$scratch/kb.new" && mv "$scratch/kb.new" "$scratch/kb"
+  done
+}
+measure() {
+  [ -n "$watcher" ] || return 0
+  times >"$scratch/times"
+  kill "$watcher"
+  watcher= kb= user= system=
+  read ended _ </proc/uptime
+  { read _ && read user system; } <"$scratch/times"
+  read kb <"$scratch/kb"
+  used="began=$began ended=$ended user=$user system=$system kb=$kb"
+} 2>/dev/null
 run() {
+  watch_memory </dev/null >/dev/null 2>&1 &
+  watcher=$!
   "$@"
   code=$?
+  measure
   # A scheduler may signal a job's processes one by one, and this script after the payload.
   sleep 1 || sleep 1
 }

@@ -9,6 +9,7 @@ import classad2
 
 from wmcore_lite.parameters import quoting
 from wmcore_lite.plugin import Attempt, Limit, Observation, PluginContext, Status
+from wmcore_lite_plugins.condor import usage
 from wmcore_lite_plugins.condor.schedd import Ad
 
 TOKEN = "WMLite_Token"
@@ -34,6 +35,7 @@ PROJECTION = (
         "TerminationPending",
     ),
     *(SPOOLED, "StageOutFinish", "NumShadowStarts", "VacateReason"),
+    *usage.ATTRIBUTES,
 )
 
 MANY_STARTS = 5
@@ -131,6 +133,8 @@ def observe(ad: Ad, *, in_queue: bool, fetched: bool = False) -> Observation:
         return Observation(status=Status.PENDING, reason="Its inputs are on their way to the schedd", **facts)
     facts["site"] = text(ad, "MachineAttrGLIDEIN_CMSSite0")
     facts["cores"] = number(ad, "MATCH_EXP_JOB_GLIDEIN_Cpus") or number(ad, "CpusProvisioned") or None
+    if not in_queue or _has_completed(ad):
+        facts["usage"] = usage.usage_of(ad)
     if ad.get(SPOOLED) is True and _has_completed(ad):
         return _spooled_end(ad, facts, is_fetched=fetched, in_queue=in_queue)
     if code == COMPLETED:

@@ -10,7 +10,7 @@ from wmcore_lite.plugin import Status
 from wmcore_lite_plugins.batch.commands import Reply
 from wmcore_lite_plugins.batch.dialect import Entry, Record, Rejection, Why
 from wmcore_lite_plugins.batch.names import without_label
-from wmcore_lite_plugins.gridengine.usage import Usage, amount, batch_id_of
+from wmcore_lite_plugins.gridengine.accounts import Account, amount, batch_id_of
 
 IN_ERROR = "Grid Engine has put it in an error state"
 LONGEST_REASON = 300
@@ -191,15 +191,15 @@ def accounting(reply: Reply, prefix: str) -> dict[str, Record]:
         try:
             if without_label(fields["jobname"]).startswith(prefix) and fields.get("pe_taskid", "NONE") == "NONE":
                 task = 0 if fields["taskid"] == "undefined" else int(fields["taskid"])
-                found[batch_id_of(int(fields["jobnumber"]), task)] = _usage(fields).record()
+                found[batch_id_of(int(fields["jobnumber"]), task)] = _account(fields).record()
         except (KeyError, ValueError):
             raise reply.garbled() from None
     return {batch_id: record for batch_id, record in found.items() if record}
 
 
-def _usage(fields: Mapping[str, str]) -> Usage:
+def _account(fields: Mapping[str, str]) -> Account:
     """One block of qacct. Only `failed` and `exit_status` must be there: the other fields differ by version."""
-    return Usage(
+    return Account(
         queue=fields.get("qname", "").partition("@")[0],
         slots=int(amount(fields.get("slots", ""))) or 1,
         started=fields.get("start_time") != "-/-",
@@ -208,4 +208,11 @@ def _usage(fields: Mapping[str, str]) -> Usage:
         seconds=amount(fields.get("ru_wallclock", "")),
         peak_bytes=amount(fields.get("maxvmem", "")),
         requests=fields.get("category", ""),
+        cpu_seconds=amount(fields.get("cpu", "")),
+        resident_kb=_kilobytes(fields.get("ru_maxrss", "")),
     )
+
+
+def _kilobytes(text: str) -> float:
+    """Some versions print a bare number of KB, and others a number with a unit."""
+    return amount(text) / 1024 if text.rstrip("B")[-1:].isalpha() else amount(text)

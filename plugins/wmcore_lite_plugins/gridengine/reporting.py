@@ -13,7 +13,7 @@ import msgspec
 from wmcore_lite_plugins.batch.dialect import Record
 from wmcore_lite_plugins.batch.following import Follower, rotations_of
 from wmcore_lite_plugins.batch.names import without_label
-from wmcore_lite_plugins.gridengine.usage import Usage, batch_id_of
+from wmcore_lite_plugins.gridengine.accounts import Account, amount, batch_id_of
 
 # For outcomes that were read before they were asked about. Some never are, such as those of jobs that we removed.
 MOST_OUTCOMES_KEPT = 20_000
@@ -129,7 +129,7 @@ def _note_acct(fields: list[str], prefix: str, logged_at: int, outcomes: dict[st
     if not tail or tail["part"] != "NONE":
         return
     batch_id = batch_id_of(job=int(fields[7]), task=int(fields[37]))
-    record = _usage(fields, tail).record()
+    record = _account(fields, tail).record()
     outcome = outcomes.setdefault(batch_id, _LoggedOutcome(logged_at))
     outcome.record = record
     outcome.logged_at = logged_at
@@ -158,8 +158,8 @@ def _in_seconds(moment: int) -> int:
     return moment
 
 
-def _usage(fields: list[str], tail: re.Match[str]) -> Usage:
-    return Usage(
+def _account(fields: list[str], tail: re.Match[str]) -> Account:
+    return Account(
         queue=fields[2],
         slots=int(fields[36]),
         started=int(fields[11]) > 0,
@@ -168,4 +168,6 @@ def _usage(fields: list[str], tail: re.Match[str]) -> Usage:
         seconds=float(fields[15]),
         peak_bytes=float(tail["peak_bytes"]),
         requests=tail["requests"],
+        cpu_seconds=amount(fields[38]),
+        resident_kb=amount(fields[18]),
     )

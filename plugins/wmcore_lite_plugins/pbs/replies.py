@@ -11,6 +11,7 @@ from wmcore_lite.plugin import Limit, Status
 from wmcore_lite_plugins.batch.commands import Reply
 from wmcore_lite_plugins.batch.dialect import Entry, Record, Rejection, Why
 from wmcore_lite_plugins.batch.names import without_label
+from wmcore_lite_plugins.pbs.usage import usage_of
 
 T = TypeVar("T")
 
@@ -55,6 +56,7 @@ class _Job(msgspec.Struct):
     array_index: Any = None
     Resource_List: Any = None
     Variable_List: Any = None
+    resources_used: Any = None
 
 
 class _Named(msgspec.Struct):
@@ -314,7 +316,7 @@ def _reason(status: Status, comment: str) -> str | None:
 
 
 def _record(job: _Job, queue: str, cores: int | None) -> Record:
-    place: dict[str, Any] = {"queue": queue, "cores": cores}
+    place: dict[str, Any] = {"queue": queue, "cores": cores, "usage": usage_of(job.resources_used)}
     code = _integer(job.Exit_status)
     comment = str(job.comment)
     if code is not None and code in _LIMITS:

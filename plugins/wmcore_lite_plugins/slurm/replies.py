@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from wmcore_lite.plugin import Limit, Status
+from wmcore_lite.plugin import Limit, Status, Usage
 from wmcore_lite_plugins.batch.commands import Reply, whole_number
 from wmcore_lite_plugins.batch.dialect import Entry, Record, Rejection, Why
 from wmcore_lite_plugins.batch.names import without_label
@@ -95,7 +95,9 @@ def _record(facts: _Facts) -> Record | None:
     record = _how_it_ended(facts)
     if record is None:
         return None
-    return replace(record, queue=facts.queue or None, cores=whole_number(facts.cores))
+    seconds = _seconds(facts.time_used)
+    usage = Usage(wall_seconds=seconds) if seconds else None
+    return replace(record, queue=facts.queue or None, cores=whole_number(facts.cores), usage=usage)
 
 
 def _how_it_ended(facts: _Facts) -> Record | None:

@@ -98,9 +98,10 @@ def next_steering_at(backend: Backend, steering: Steering, groups: Sequence[Atte
         return now
     shortest = Timeouts(backend.config).shortest
     counted_from = backend.timeouts_count_from()
-    deadlines = [now + MOST_SECONDS_BETWEEN_STEERING, now + min(shortest.values())]
+    deadlines = [now + MOST_SECONDS_BETWEEN_STEERING, now + min(shortest.values()), steering.lasts_until]
     for attempts in groups:
         group = attempts.group
         if group.oldest and group.status in shortest:
-            deadlines.append(max(group.oldest, counted_from) + shortest[group.status])
+            resumed_at = steering.timeouts_count_from(attempts.profile.task)
+            deadlines.append(max(group.oldest, counted_from, resumed_at) + shortest[group.status])
     return min(deadlines)

@@ -53,8 +53,9 @@ def plan(
     """
     by_priority: dict[int, dict[int, Task]] = defaultdict(dict)
     for task_id, task in backend.store.demand.tasks([State.WAITING]).items():
-        # Not the backend's own priority, whose levels may be coarser.
-        by_priority[steering.priority(task)][task_id] = task
+        if steering.pause_of(task) is None:
+            # Not the backend's own priority, whose levels may be coarser.
+            by_priority[steering.priority(task)][task_id] = task
     if not by_priority or (only is not None and not only):
         return
     placer = Placer(backend.store, steering)

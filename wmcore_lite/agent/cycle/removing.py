@@ -42,7 +42,11 @@ def order_removals(backend: Backend, steering: Steering, groups: Sequence[Attemp
 
 def _wanted_orders(backend: Backend, steering: Steering, groups: Sequence[AttemptGroup]) -> dict[int, Order]:
     """One order for each attempt that should go, by the attempt's id."""
-    orders = [*_aborted(backend, steering), *_misplaced(backend, steering, groups), *_timed_out(backend, groups)]
+    orders = [
+        *_aborted(backend, steering),
+        *_misplaced(backend, steering, groups),
+        *_timed_out(backend, steering, groups),
+    ]
     # The job's own failure outranks a withdrawal, and otherwise the first order counts.
     orders.sort(key=lambda order: order[1].kind is OutcomeKind.REQUEUE)
     wanted: dict[int, Order] = {}
@@ -85,12 +89,13 @@ def _with_no_site_here(backend: Backend, steering: Steering, attempts: AttemptGr
         yield live, Outcome(OutcomeKind.REQUEUE, reason, if_pending=True)
 
 
-def _timed_out(backend: Backend, groups: Sequence[AttemptGroup]) -> Iterator[Order]:
+def _timed_out(backend: Backend, steering: Steering, groups: Sequence[AttemptGroup]) -> Iterator[Order]:
     """Orders for the attempts that have been pending, held or running for too long."""
     timeouts = Timeouts(backend.config)
     staying = [attempts for attempts in groups if attempts.group.status is not Status.LEAVING]
     for live, attempts, age in _overdue(backend, staying):
-        outcome = _timeout_outcome(live, attempts, timeouts, age)
+        since_resume = backend.clock.now() - steering.timeouts_count_from(attempts.profile.task)
+        outcome = _timeout_outcome(live, attempts, timeouts, min(age, since_resume))
         if outcome:
             yield live, outcome
 
@@ -119,6 +124,8 @@ def _timeout_outcome(live: LiveAttempt, attempts: AttemptGroup, timeouts: Timeou
     """The outcome of an overdue attempt. None if it may stay after all."""
     if live.status is Status.PENDING:
         limit = timeouts.pending(attempts.wanted.sites)
+        if age < limit:
+            return None
         reason = f"It was pending for over {in_words(limit)}, and is sent again"
         return Outcome(OutcomeKind.REQUEUE, reason, codes.PENDING_TIMEOUT, if_pending=True)
     if live.status is Status.HELD:

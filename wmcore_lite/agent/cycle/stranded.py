@@ -61,7 +61,10 @@ def _due(agent: Agent, steering: Steering) -> Iterator[_Due]:
                 continue
             if not deadline.grace:
                 yield _Due(jobs._replace(estimates=estimates), math.inf, deadline.code)
-            elif now >= max(deadline.since, counted_from) + deadline.grace:
+            elif (
+                now
+                >= max(deadline.since, counted_from, steering.timeouts_count_from(jobs.profile.task)) + deadline.grace
+            ):
                 yield _Due(jobs._replace(estimates=estimates), now - deadline.grace, deadline.code)
 
 

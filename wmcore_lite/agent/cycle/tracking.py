@@ -8,6 +8,7 @@ from wmcore_lite.agent.cycle import adopting, copies, outcomes
 from wmcore_lite.errors import SchedulerError
 from wmcore_lite.plugin import Accepted, Attempt, Observation, Status, TrackRequest
 from wmcore_lite.policy.outcomes import Outcome, OutcomeKind, lost_outcome
+from wmcore_lite.policy.steering import Steering
 from wmcore_lite.store.backends import BackendRecord
 from wmcore_lite.store.live import LiveAttempt, SubmittedAttempts
 from wmcore_lite.store.refusals import Refusal, RefusalKind
@@ -159,11 +160,15 @@ def _give_up_on_lost(backend: Backend, absent_now: set[str]) -> None:
         return
     deadline = backend.clock.now() - backend.config.timeouts.lost
     counted_from = backend.timeouts_count_from()
+    steering = Steering(backend.config, backend.store.controls.load())
+    absent = backend.store.live.absent(backend.name)
+    profiles = backend.store.profiles.get(live.profile for live in absent)
     lost = {}
-    for live in backend.store.live.absent(backend.name):
+    for live in absent:
         if live.token not in absent_now or live.absent_since is None:
             continue
-        overdue = max(live.absent_since, counted_from) <= deadline
+        resumed_at = steering.timeouts_count_from(profiles[live.profile].task)
+        overdue = max(live.absent_since, counted_from, resumed_at) <= deadline
         being_killed = live.ordered and live.ordered.kind is OutcomeKind.KILL
         if overdue or being_killed:
             lost[live.token] = lost_outcome(backend.config.retry.retry_lost, confirmed=live.batch_id is not None)

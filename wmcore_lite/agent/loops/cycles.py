@@ -28,6 +28,7 @@ def run_cycle(
         return CycleReport(problems=dict.fromkeys(agent.config.backends, problem))
     agent.begin_writing()
     agent.note_site_changes()
+    agent.forget_past_downtimes()
     site_health.drain_failing_sites(agent)
     _advance_waiting(agent, submitting)
     report = _combined(agent, _turns(agent, submitting, stopping, patience))

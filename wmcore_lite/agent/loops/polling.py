@@ -68,6 +68,7 @@ def poll_until_stopped(agent: Agent, read_config: Callable[[], Config], stopping
         try:
             follower.check()
             poll_once(agent, stopping, patience=agent.config.agent.poll_interval)
+            next_cycle = min(next_cycle, time.monotonic() + agent.seconds_to_next_downtime_step())
         except StoreError as error:
             log.error("%s", error)
         pause(next_cycle - time.monotonic(), lambda: stopping() or alarm.rings())

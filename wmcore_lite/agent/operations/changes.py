@@ -36,6 +36,7 @@ class Change:
     stopped: int = 0  # Running at a site that is aborted.
     failing: int = 0  # Failed at once, with no grace.
     opened: set[str] = field(default_factory=set)  # The sites that were told to be Normal.
+    steering: Steering | None = None  # Once the change is made. It outlasts a dry run.
 
 
 @contextlib.contextmanager
@@ -55,6 +56,7 @@ def changing(agent: Agent, command: str, reason: str | None = None, *, dry_run: 
         yield change
         agent.note_site_changes(change.opened)
         after = agent.steering()
+        change.steering = after
         # Also for a kill, so that a poller in the midst of submitting looks up.
         version = store.controls.advance()
         store.controls.amend(action_id, change.jobs, version)
@@ -83,7 +85,7 @@ def _count_steered(agent: Agent, change: Change, before: Steering, after: Steeri
         wanted = after.settings(profile, estimates)
         if wanted != was:
             change.jobs += unstarted + started
-        if not wanted.sites.nowhere:
+        if not wanted.sites.nowhere or after.pause_of(profile.task) is not None:
             continue
         if not was.sites.nowhere:
             change.stranded += unstarted

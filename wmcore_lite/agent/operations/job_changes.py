@@ -11,7 +11,7 @@ from wmcore_lite.batches import batches
 from wmcore_lite.jobs import task_types
 from wmcore_lite.jobs.states import ACTIVE_STATES, State
 from wmcore_lite.parameters.resources import Estimates
-from wmcore_lite.policy.controls import WorkflowControl, WorkflowKill
+from wmcore_lite.policy.controls import Pause, WorkflowControl, WorkflowKill
 from wmcore_lite.policy.outcomes import Outcome, OutcomeKind
 from wmcore_lite.policy.profile import Profile
 from wmcore_lite.policy.rules import Overrides
@@ -38,6 +38,17 @@ def set_task_priority(agent: Agent, workflow: str, task: str, priority: int) -> 
 
 def set_type_priority(agent: Agent, task_type: str, priority: int | None) -> None:
     agent.store.controls.put("type_priorities", task_type, priority)
+
+
+def pause(agent: Agent, change: Change, key: str) -> None:
+    """`key` is a workflow, or WHOLE_AGENT."""
+    agent.store.controls.put("pauses", key, Pause(change.stamp))
+
+
+def resume(agent: Agent, change: Change, key: str) -> None:
+    earlier = agent.steering().pauses.get(key)
+    if earlier:
+        agent.store.controls.put("pauses", key, replace(earlier, resumed_at=change.stamp.at))
 
 
 def kill_jobs(agent: Agent, change: Change, ids: Sequence[int], code: int, reason: str) -> None:

@@ -68,6 +68,7 @@ def _without_needed_parents(store: Store, ended: list[int], cutoff: float) -> li
 def _forget(agent: Agent, cutoff: float, among: Sequence[int]) -> list[int]:
     with agent.store.transaction():
         old = agent.store.upkeep.ended_before(cutoff, among)
+        agent.store.events.forget(old)
         agent.store.upkeep.purge(old)
     return old
 

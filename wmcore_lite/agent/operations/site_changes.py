@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from msgspec.structs import replace
 
 from wmcore_lite.agent.core import Agent
+from wmcore_lite.agent.operations import downtime_changes
 from wmcore_lite.agent.operations.changes import Change
 from wmcore_lite.config.schema import SiteLimits, SiteState, Slots
 from wmcore_lite.policy.controls import SiteSetting
@@ -19,6 +20,7 @@ def set_state(agent: Agent, change: Change, site: str, state: SiteState, *, fail
     setting = replace(_operator_setting(agent, site), state=state, stamp=change.stamp, fail_stranded=fail_stranded)
     agent.store.controls.put("sites", site, setting)
     if state is SiteState.NORMAL:
+        downtime_changes.cancel(agent, site, change.stamp.at, lambda each: each.start <= change.stamp.at)
         change.opened.add(site)
         auto_drain = agent.steering().controls.auto_drains.get(site)
         if auto_drain and auto_drain.active:
@@ -47,6 +49,9 @@ def unset(agent: Agent, site: str, keys: Collection[str], of_task_types: Collect
         setting = replace(setting, **dict.fromkeys(keys))
     else:
         setting = SiteSetting(labels=setting.labels)
+    if not of_task_types and (not keys or "state" in keys):
+        now = agent.clock.now()
+        downtime_changes.cancel(agent, site, now, lambda each: each.start <= now and not each.from_feed)
     if setting.state is None:
         setting = replace(setting, stamp=None, fail_stranded=False)
     agent.store.controls.put("sites", site, None if setting == SiteSetting() else setting)

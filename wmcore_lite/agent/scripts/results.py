@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from wmcore_lite.agent.core import Agent
+from wmcore_lite.jobs.states import State
 from wmcore_lite.policy.outcomes import after_script
 from wmcore_lite.policy.retries import Size, next_state_of
 from wmcore_lite.store.format.resources import decode_resources
@@ -15,7 +16,11 @@ def queue_due(agent: Agent) -> None:
     if not agent.store.scripts.any():
         return
     if any(backend.plugin.runs_payloads for backend in agent.backends()):
-        agent.store.scripts.queue_pres()
+        steering = agent.steering()
+        tasks = agent.store.demand.tasks([State.WAITING])
+        agent.store.scripts.queue_pres(
+            [number for number, task in tasks.items() if steering.pause_of(task) is not None]
+        )
     else:
         agent.store.scripts.skip_pres()
 
@@ -24,7 +29,7 @@ def act_on_results(agent: Agent) -> None:
     store = agent.store
     while store.scripts.ended(1):  # Asked first, since a quiet cycle should take no write lock.
         with store.transaction():
-            store.scripts.queue_pres()  # It drops those that are no longer wanted.
+            store.scripts.drop_unwanted()
             ended = store.scripts.ended(BATCH)
             store.scripts.finish_pres([script for script in ended if _lets_it_start(script)])
             _close(agent, [script for script in ended if not _lets_it_start(script)])

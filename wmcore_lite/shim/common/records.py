@@ -54,6 +54,7 @@ class Outcome:
     hold_code: int = HoldCode.UNSPECIFIED
     hold_subcode: int = 0
     # What a real payload used.
+    wall_seconds: float | None = None
     user_seconds: float | None = None
     system_seconds: float | None = None
     peak_memory_kb: int | None = None

@@ -105,7 +105,7 @@ def end_run(job: Job, now: float, outcome: Outcome) -> None:
     """A payload that reached its own end completes its job, even if someone asked to stop it meanwhile."""
     virtual = job.claim is not None and job.claim.ends_at is not None
     _record_usage(job, now, outcome)
-    _leave_slot(job, now)
+    _leave_slot(job, now, outcome.wall_seconds)
     if outcome.signal is not None:
         job.proc_ad.pop("exitcode", None)
         job.set(ExitBySignal=True, ExitSignal=outcome.signal)
@@ -133,9 +133,10 @@ def _record_usage(job: Job, now: float, outcome: Outcome) -> None:
         event_log.image_size(job, now)
 
 
-def _leave_slot(job: Job, now: float) -> None:
+def _leave_slot(job: Job, now: float, measured_seconds: float | None = None) -> None:
+    """A real run is measured, since a pool with no daemon may look long after its end."""
     started_at = ads.number(ads.value(job.proc_ad, "JobCurrentStartDate"), int(now))
-    seconds = float(int(now) - started_at)
+    seconds = float(int(now) - started_at) if measured_seconds is None else measured_seconds
     if job.claim and job.claim.remaining is not None:
         _end_suspension(job, now)
     job.claim = None

@@ -110,6 +110,7 @@ class Run:
 
     def _wait(self, process: subprocess.Popen[bytes]) -> Result:
         """What the payload used, and its exit code or signal unless it had to be stopped."""
+        started = time.monotonic()
         try:
             (self.folder / PROCESS).write_text(json.dumps([process.pid, birthday(process.pid)]))
             ended_by_itself = self._watch(process)
@@ -119,6 +120,7 @@ class Run:
             _, status, usage = os.wait4(process.pid, 0)
             process.returncode = os.waitstatus_to_exitcode(status)
         used = {"user_seconds": usage.ru_utime, "system_seconds": usage.ru_stime, "peak_memory_kb": usage.ru_maxrss}
+        used["wall_seconds"] = round(time.monotonic() - started, 2)
         if not ended_by_itself:
             return used
         if process.returncode < 0:

@@ -8,20 +8,39 @@ from wmcore_lite.policy.controls import (
     AutoDrain,
     BackendCapabilities,
     Controls,
+    Downtime,
+    Pause,
     SiteChange,
     SiteSetting,
     WorkflowControl,
 )
 from wmcore_lite.policy.rules import ManualEdit, Rules
 from wmcore_lite.store.format.codec import Record
-from wmcore_lite.store.format.sites import AutoDrainRecord, CapabilitiesRecord, SiteChangeRecord, SiteSettingRecord
-from wmcore_lite.store.format.workflows import ManualEditRecord, WorkflowControlRecord
+from wmcore_lite.store.format.sites import (
+    AutoDrainRecord,
+    CapabilitiesRecord,
+    DowntimeRecord,
+    SiteChangeRecord,
+    SiteSettingRecord,
+)
+from wmcore_lite.store.format.workflows import ManualEditRecord, PauseRecord, WorkflowControlRecord
 
 # A field of Controls, and one of the values that it holds by name.
 Kind = Literal[
-    "sites", "feed", "site_changes", "workflows", "type_priorities", "capabilities", "rules", "edits", "auto_drains"
+    "sites",
+    "feed",
+    "site_changes",
+    "workflows",
+    "type_priorities",
+    "capabilities",
+    "rules",
+    "edits",
+    "auto_drains",
+    "downtimes",
+    "pauses",
 ]
-Control = SiteSetting | SiteChange | WorkflowControl | int | BackendCapabilities | Rules | ManualEdit | AutoDrain
+_OfASite = SiteSetting | SiteChange | AutoDrain | tuple[Downtime, ...]
+Control = _OfASite | WorkflowControl | Pause | int | BackendCapabilities | Rules | ManualEdit
 
 # What the column `kind` holds for each.
 STORED_KINDS: dict[Kind, str] = {
@@ -34,6 +53,8 @@ STORED_KINDS: dict[Kind, str] = {
     "rules": "rules",
     "edits": "edits",
     "auto_drains": "rests",
+    "downtimes": "downtimes",
+    "pauses": "pauses",
 }
 
 
@@ -50,6 +71,8 @@ class ControlsRecord(Record, frozen=True):
     rules: dict[str, Rules] = msgspec.field(default_factory=dict)
     edits: dict[str, ManualEditRecord] = msgspec.field(default_factory=dict)
     rests: dict[str, AutoDrainRecord] = msgspec.field(default_factory=dict)
+    downtimes: dict[str, list[DowntimeRecord]] = msgspec.field(default_factory=dict)
+    pauses: dict[str, PauseRecord] = msgspec.field(default_factory=dict)
 
     def restore(self) -> Controls:
         return Controls(
@@ -63,6 +86,8 @@ class ControlsRecord(Record, frozen=True):
             rules=self.rules,
             edits={name: record.restore() for name, record in self.edits.items()},
             auto_drains={name: record.restore() for name, record in self.rests.items()},
+            downtimes={name: tuple(each.restore() for each in records) for name, records in self.downtimes.items()},
+            pauses={name: record.restore() for name, record in self.pauses.items()},
         )
 
 
@@ -74,7 +99,7 @@ def encode_control(control: Control) -> str:
     return msgspec.json.encode(_record_of(control)).decode()
 
 
-def _record_of(control: Control) -> Record | Rules | int:
+def _record_of(control: Control) -> Record | list[DowntimeRecord] | Rules | int:
     match control:
         case SiteSetting():
             return SiteSettingRecord.of(control)
@@ -88,6 +113,10 @@ def _record_of(control: Control) -> Record | Rules | int:
             return ManualEditRecord.of(control)
         case AutoDrain():
             return AutoDrainRecord.of(control)
+        case Pause():
+            return PauseRecord.of(control)
+        case tuple():
+            return list(map(DowntimeRecord.of, control))
         case Rules() | int():
             return control
         case _:

@@ -6,7 +6,7 @@ import msgspec
 
 from wmcore_lite.config.schema import SiteState, Slots
 from wmcore_lite.parameters.resources import JudgedAt
-from wmcore_lite.policy.controls import AutoDrain, BackendCapabilities, SiteChange, SiteSetting, Stamp
+from wmcore_lite.policy.controls import AutoDrain, BackendCapabilities, Downtime, SiteChange, SiteSetting, Stamp
 from wmcore_lite.store.format.codec import Record
 
 # Not the config's own: a stricter config must not make a database unreadable.
@@ -100,6 +100,25 @@ class SiteChangeRecord(Record, frozen=True):
 
     def restore(self) -> SiteChange:
         return SiteChange(state=self.state, since=self.since, opened=self.opened)
+
+
+class DowntimeRecord(Record, frozen=True):
+    """A stored Downtime."""
+
+    state: SiteState
+    start: float
+    end: float | None
+    stamp: StampRecord
+    from_feed: bool = False
+    cancelled: bool = False
+
+    @classmethod
+    def of(cls, downtime: Downtime) -> Self:
+        stamp = StampRecord.of(downtime.stamp)
+        return cls(downtime.state, downtime.start, downtime.end, stamp, downtime.from_feed, downtime.cancelled)
+
+    def restore(self) -> Downtime:
+        return Downtime(self.state, self.start, self.end, self.stamp.restore(), self.from_feed, self.cancelled)
 
 
 class AutoDrainRecord(Record, frozen=True):

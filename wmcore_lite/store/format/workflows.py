@@ -4,9 +4,10 @@ from typing import Self
 
 import msgspec
 
-from wmcore_lite.policy.controls import WorkflowControl, WorkflowKill
+from wmcore_lite.policy.controls import Pause, WorkflowControl, WorkflowKill
 from wmcore_lite.policy.rules import ManualEdit, Overrides
 from wmcore_lite.store.format.codec import Record
+from wmcore_lite.store.format.sites import StampRecord
 
 
 class WorkflowKillRecord(Record, frozen=True):
@@ -95,3 +96,17 @@ class ManualEditRecord(Record, frozen=True):
     def restore(self) -> ManualEdit:
         overrides = self.overrides.restore()
         return ManualEdit(workflow=self.workflow, task=self.task, overrides=overrides, max_active=self.max_active)
+
+
+class PauseRecord(Record, frozen=True):
+    """A stored Pause."""
+
+    stamp: StampRecord
+    resumed_at: float | None = None
+
+    @classmethod
+    def of(cls, pause: Pause) -> Self:
+        return cls(stamp=StampRecord.of(pause.stamp), resumed_at=pause.resumed_at)
+
+    def restore(self) -> Pause:
+        return Pause(stamp=self.stamp.restore(), resumed_at=self.resumed_at)

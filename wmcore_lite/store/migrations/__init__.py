@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from wmcore_lite.store.migrations import format1, format2, format3, format4
+from wmcore_lite.store.migrations import format1, format2, format3, format4, format5
 
 if TYPE_CHECKING:
     from sqlite_utils import Database
@@ -13,6 +13,7 @@ STEPS = (
     format2.add_refusals_and_notes,
     format3.separate_estimates_from_profiles,
     format4.add_dependencies_and_scripts,
+    format5.add_usage_and_purges,
 )
 
 

@@ -1,9 +1,10 @@
 """What Grid Engine's account of one run means, whether it comes from qacct or from the reporting file."""
 
+import math
 import re
 from typing import Any, NamedTuple
 
-from wmcore_lite.plugin import Limit
+from wmcore_lite.plugin import Limit, Usage
 from wmcore_lite_plugins.batch.dialect import Record
 
 # Values of `failed`.
@@ -33,7 +34,7 @@ def amount(text: str) -> float:
     return float(number) * _UNITS[unit]
 
 
-class Usage(NamedTuple):
+class Account(NamedTuple):
     """The account of one run. `requests` is empty where it does not say what the job asked for."""
 
     queue: str
@@ -44,10 +45,12 @@ class Usage(NamedTuple):
     seconds: float
     peak_bytes: float
     requests: str
+    cpu_seconds: float = 0
+    resident_kb: float = 0
 
     def record(self) -> Record | None:
         """How the job ended. None if it stayed in the queue after this run."""
-        place: dict[str, Any] = {"queue": self.queue or None, "cores": self.slots}
+        place: dict[str, Any] = {"queue": self.queue or None, "cores": self.slots, "usage": self._usage()}
         if self.failed in _NODE_TROUBLE:
             return Record(site_fault=True, reason=f"Grid Engine lost it on its node (failed={self.failed})", **place)
         if self.failed in _BACK_IN_QUEUE or (self.failed and not self.started):
@@ -61,6 +64,12 @@ class Usage(NamedTuple):
             return Record(signal=self.exit_status - 128, **place)
         # Beside a failure, exit status 0 is no success.
         return Record(exit_code=self.exit_status or None, reason=f"Grid Engine says failed={self.failed}", **place)
+
+    def _usage(self) -> Usage | None:
+        if not self.started:
+            return None
+        megabytes = math.ceil(self.resident_kb / 1024)
+        return Usage(wall_seconds=self.seconds, cpu_seconds=self.cpu_seconds or None, peak_memory_mb=megabytes or None)
 
     def _limit(self) -> Limit:
         """Which limit the job hit. One code stands for them all, so its usage is compared with its requests."""
