@@ -38,6 +38,7 @@ bench: $(VENV)/.installed-test $(VENV)/.installed-peer bytecode
 	$(BIN)/python -m benchmarks.event_log
 	$(BIN)/python -m benchmarks.shim
 	$(BIN)/python -m benchmarks.dependencies
+	$(BIN)/python -m benchmarks.forecast
 	$(BIN)/pip install --quiet --disable-pip-version-check psij-python
 	$(BIN)/python -m benchmarks.slurm
 

@@ -173,3 +173,8 @@ class Desk:
 def evaluated(ad, attribute):
     value = classad2.ExprTree(attribute).eval(ad)
     return value if type(value) in (bool, int, float, str) else None
+
+
+def shell(number, line, **keys):
+    """A job dict that runs this line."""
+    return {"id": number, "executable": "/bin/sh", "transfer_executable": False, "arguments": ["-c", line]} | keys

@@ -4,12 +4,17 @@ import pytest
 
 from tests.command import Command
 from tests.desk import SITES, SPOOLING, Desk
+from tests.plugins.pbs.fake_pbs import cluster as fake_pbs
 from wmcore_lite.shim import installed
 
 REAL = pytest.param("real", marks=pytest.mark.real)
 LOCAL = '[backends.main]\nplugin = "local"\n' + "".join(
     f'[[backends.main.machines]]\nsite = "{site}"\ncores = {cores}\n' for site, cores in SITES.items()
 )
+
+
+def on_real(*names):
+    return [pytest.param(name, marks=pytest.mark.real) for name in names]
 
 
 @pytest.fixture
@@ -47,6 +52,17 @@ def spooled(condor, hidden_folder):
 @pytest.fixture
 def on_slurm(newer_slurm, tmp_path):
     return Desk(tmp_path, backends=newer_slurm.table())
+
+
+@pytest.fixture
+def on_gridengine(gridengine, tmp_path):
+    return Desk(tmp_path, backends=gridengine.table())
+
+
+@pytest.fixture
+def on_pbs(tmp_path_factory, tmp_path):
+    with fake_pbs.started(tmp_path_factory.mktemp("pbs")) as cluster:
+        yield Desk(tmp_path, backends=f'[backends.main]\nplugin = "pbs"\ncommands = "{cluster.bin}"\n')
 
 
 @pytest.fixture

@@ -34,6 +34,8 @@ NEEDED = {
     "clear_edit": {"workflow": "w"},
     "set_site_limits": {"pending_slots": 1},
     "kill": {"ids": 1},
+    "pause": {"workflow": "w"},
+    "resume": {"workflow": "w"},
     "resubmit": {"ids": 1},
 }
 

@@ -28,6 +28,7 @@ def test_every_result_has_plain_json(fake, tmp_path):
     wmagent_config.write_text("from types import SimpleNamespace as S\nconfig = S(Agent=S(agentName='a'))")
     with Client(fake.state) as client:
         results = [client.init(), client.add([fake.job(1, CERN, exit_code=3, request_name="w"), {"id": "x"}])]
+        client.add(fake.job(2, CERN, request_name="w"))
         results += [
             client.run(),
             client.status(),
@@ -36,6 +37,9 @@ def test_every_result_has_plain_json(fake, tmp_path):
             client.import_sites(feed),
         ]
         results += [client.apply_rules({"hold_site": [FNAL]}), client.set_site_limits(CERN, running_slots=3)]
+        results += [client.set_site_state(CERN, "Down", start="+1d", dry_run=True), client.forecast(), client.show(1)]
+        results += [client.set_site_state(CERN, "Down", start="+1d"), client.pause("w"), *client.events()]
+        results += client.usage()
         fake.pool.fail("all", None)
         results += [client.cycle(), client.run(), client.kill(1), client.check(), client.purge(), client.status()]
         results += [*client.jobs(), *client.why(1), *client.history(), *client.history(1)]

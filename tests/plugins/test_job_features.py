@@ -7,32 +7,13 @@ from pathlib import Path
 import pytest
 
 from tests.containers import apptainer_bin, make_image
-from tests.desk import Desk
-from tests.plugins.pbs.fake_pbs import cluster as fake_pbs
-
-
-def on_real(*names):
-    return [pytest.param(name, marks=pytest.mark.real) for name in names]
-
-
-@pytest.fixture
-def on_gridengine(gridengine, tmp_path):
-    return Desk(tmp_path, backends=gridengine.table())
-
-
-@pytest.fixture
-def on_pbs(tmp_path_factory, tmp_path):
-    with fake_pbs.started(tmp_path_factory.mktemp("pbs")) as cluster:
-        yield Desk(tmp_path, backends=f'[backends.main]\nplugin = "pbs"\ncommands = "{cluster.bin}"\n')
+from tests.desk import shell
+from tests.desks import on_real
 
 
 @pytest.fixture
 def desk(request):
     return request.getfixturevalue(request.param)
-
-
-def shell(number, line, **keys):
-    return {"id": number, "executable": "/bin/sh", "transfer_executable": False, "arguments": ["-c", line]} | keys
 
 
 def outputs(desk, number):

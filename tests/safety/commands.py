@@ -26,6 +26,7 @@ class Operator:
     def __init__(self, folder, chance, has_event_log, spools):
         self.chance = chance
         self.jobs, self.closed, self.priorities, self.resubmitted = {}, set(), {}, set()
+        self.paused = set()
         self.last_id = 0
         self.has_event_log, self.spools = has_event_log, spools
         document = {
@@ -54,6 +55,8 @@ class Operator:
     def wanted(self, number):
         job = self.jobs[number]
         unusable = self.closed | ({"C"} if job.seconds > LONGEST_AT_C else set())
+        if job.workflow in self.paused:
+            unusable = set(SITES)
         sites = ",".join(site for site in job.possible_sites if site not in unusable)
         return sites, self.priorities.get(job.workflow, 0)
 
@@ -86,6 +89,8 @@ class Operator:
             job_changes.set_priority(agent, workflow, priority)
             self.priorities[workflow] = priority
 
+        pauses = workflow not in self.paused
+
         def resubmit(agent, change):
             self.resubmitted |= self.jobs.keys()
             job_changes.resubmit_workflow(agent, change, workflow, Overrides())
@@ -100,6 +105,7 @@ class Operator:
                         agent, change, workflow, 71300, "k", everything=True
                     ),
                     resubmit,
+                    lambda agent, change: self._set_paused(agent, change, workflow, pauses),
                 ]
             )
         )
@@ -107,6 +113,10 @@ class Operator:
     def _set_state(self, agent, change, site, state):
         site_changes.set_state(agent, change, site, state)
         (self.closed.discard if state is SiteState.NORMAL else self.closed.add)(site)
+
+    def _set_paused(self, agent, change, workflow, pauses):
+        (job_changes.pause if pauses else job_changes.resume)(agent, change, workflow)
+        (self.paused.add if pauses else self.paused.discard)(workflow)
 
     def _command(self, wish):
         def command(agent):
@@ -116,7 +126,11 @@ class Operator:
 
         return command
 
-    def open_every_site(self):
-        self._command(lambda agent, change: [self._set_state(agent, change, s, SiteState.NORMAL) for s in SITES])(
-            self.poller
-        )
+    def let_everything_run(self):
+        def wish(agent, change):
+            for site in SITES:
+                self._set_state(agent, change, site, SiteState.NORMAL)
+            for workflow in WORKFLOWS:
+                self._set_paused(agent, change, workflow, pauses=False)
+
+        self._command(wish)(self.poller)

@@ -199,7 +199,7 @@ class History:
         file = operator.config.state / "backup.db"
         if self.backup is None:
             operator.poller.store.copy_to(file)
-            self.backup = dict(operator.jobs), set(operator.closed), dict(operator.priorities)
+            self.backup = dict(operator.jobs), set(operator.closed), dict(operator.priorities), set(operator.paused)
         # Without a record that outlasts the history, nothing could tell a restored state what ran meanwhile.
         elif operator.has_event_log and not self.restored:
             self.restore(file)
@@ -219,7 +219,7 @@ class History:
             self.invariants.read_history()
             ads = [*self.schedd.query("true", RECORD), *self.invariants.ended.values()]
         self.foreign = {ad["WMLite_Token"]: ad["WMAgent_JobID"] for ad in ads if ad["WMLite_Token"] not in issued}
-        operator.jobs, operator.closed, operator.priorities = self.backup
+        operator.jobs, operator.closed, operator.priorities, operator.paused = self.backup
         operator.restart()
         self.act_as_agent(operator.adding(added_since))
 
@@ -289,12 +289,13 @@ class History:
         for _ in range(4):
             queue = self.settle(10)
         self.invariants.check_settled(queue)
-        self.operator.open_every_site()
+        self.operator.let_everything_run()
         self.schedd.act(JobAction.Release, "HoldReasonCode == 1")
         self.run_until_all_end(but={ALWAYS_REFUSED} if self.refuses_one else set())
         self.refuses_one = False
         self.run_until_all_end(but=set())
         self.invariants.check_failures()
+        self.invariants.check_usage()
 
     def run_until_all_end(self, but):
         for _ in range(60):

@@ -89,6 +89,14 @@ class Invariants:
             excused = (code == 99303 and self.may_be_lost(number)) or code == 71301 or retries > 0
             require(state != "failed" or excused, "a needless failure", number, code)
 
+    def check_usage(self):
+        """The totals count each attempt once, whatever has crashed."""
+        usage = self.operator.poller.store.usage
+        totals, afresh = usage.totals(), usage.of_jobs(self.jobs())
+        for figure in ("attempts", "core_seconds"):
+            sums = [sum(getattr(each, figure) or 0 for each in rows) for rows in (totals, afresh)]
+            require(abs(sums[0] - sums[1]) < 0.5, "the usage totals are off", figure, sums)
+
     def may_run_twice(self, number):
         """The documented limits: a submit that is committed late, and a resubmit of what another copy sent."""
         return number in self.history.haunted or (

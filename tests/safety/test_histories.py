@@ -26,6 +26,10 @@ def test_the_invariants_hold(first):
             pytest.fail(f"seed {seed}: {error}")
 
 
+def test_a_late_submit_is_known_as_a_stray_after_a_jump_of_the_clock():
+    run_history(474)  # It raises Broken if the copy stays.
+
+
 def submit_before_recording(monkeypatch):
     send = sending.send
 

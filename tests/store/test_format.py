@@ -15,6 +15,8 @@ from wmcore_lite.policy.controls import (
     AutoDrain,
     BackendCapabilities,
     Controls,
+    Downtime,
+    Pause,
     SiteChange,
     SiteSetting,
     Stamp,
@@ -133,6 +135,19 @@ FULL_CONTROLS = [
         '"max_active":5}',
     ),
     ("auto_drains", "rests", AutoDrain(1.5, ("A",), False), '{"until":1.5,"healthy_sites":["A"],"active":false}'),
+    (
+        "downtimes",
+        "downtimes",
+        (Downtime(SiteState.DOWN, 1.5, 2.5, Stamp(1.0, "me", "why"), True, True),),
+        '[{"state":"Down","start":1.5,"end":2.5,"stamp":{"at":1.0,"by":"me","reason":"why"},'
+        '"from_feed":true,"cancelled":true}]',
+    ),
+    (
+        "pauses",
+        "pauses",
+        Pause(Stamp(1.0, "me", "why"), 2.5),
+        '{"stamp":{"at":1.0,"by":"me","reason":"why"},"resumed_at":2.5}',
+    ),
 ]
 BARE_CONTROLS = [
     ("sites", "sites", SiteSetting(), "{}"),
@@ -152,6 +167,13 @@ BARE_CONTROLS = [
     ("rules", "rules", Rules(), "{}"),
     ("edits", "edits", ManualEdit(None, None, Overrides()), '{"workflow":null,"task":null,"overrides":{}}'),
     ("auto_drains", "rests", AutoDrain(1.5), '{"until":1.5}'),
+    (
+        "downtimes",
+        "downtimes",
+        (Downtime(SiteState.DRAINING, 1.5, None, Stamp(1.0, "me")),),
+        '[{"state":"Draining","start":1.5,"end":null,"stamp":{"at":1.0,"by":"me"}}]',
+    ),
+    ("pauses", "pauses", Pause(Stamp(1.0, "me")), '{"stamp":{"at":1.0,"by":"me"}}'),
 ]
 
 

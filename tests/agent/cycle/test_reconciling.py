@@ -145,5 +145,8 @@ def test_a_dry_run_changes_nothing_and_counts_as_the_real_run_does(tmp_path, poo
     rehearsed = desk.json(*command, "--dry-run")
     assert everything() == before
     assert rehearsed["jobs"] > 0
+    if "delays" in rehearsed:  # Only a dry run takes the time for a forecast.
+        assert rehearsed["delays"].keys() == {"w"}
+        rehearsed["delays"] = {}
     assert desk.json(*command) == rehearsed | {"dry_run": False, "applied": True}
     assert everything() != before

@@ -6,10 +6,12 @@ import time
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from tests.plugins.pbs import pbs_answers as answers
 from tests.plugins.pbs.fake_pbs.cluster import started
 from wmcore_lite.errors import SchedulerError
+from wmcore_lite.plugin import Usage
 from wmcore_lite_plugins.batch.commands import Commands, Reply
 from wmcore_lite_plugins.batch.dialect import Rejection, Why
 from wmcore_lite_plugins.batch.options import BatchOptions
@@ -44,10 +46,17 @@ def read_qsub(reply, argv):
     return answer.why if isinstance(answer, Rejection) else answer
 
 
+def without_usage(record):
+    """That has a test of its own."""
+    return record and replace(record, usage=None)
+
+
 def read_qstat(reply, _):
     said = replies.jobs(reply, "")
     entries, blank = said.entries, said.blank
-    found = {e.batch_id: e.record or (e.status, e.queue, e.cores, e.reason, e.by_person) for e in entries}
+    found = {
+        e.batch_id: without_usage(e.record) or (e.status, e.queue, e.cores, e.reason, e.by_person) for e in entries
+    }
     return {key.removesuffix(".pbs01"): value for key, value in (found | dict.fromkeys(blank, answers.BLANK)).items()}
 
 
@@ -193,3 +202,17 @@ def test_the_fakes_answer_as_the_site_did(site_calls, tmp_path):
         pbs.run("qmgr", "-c", "set server job_history_enable = False")
         argv, reply = site_calls[-1]
         assert answer(argv)._replace(stdout="") == reply._replace(stdout="")
+
+
+@pytest.mark.parametrize(
+    ("name", "usage"),
+    [
+        ("qstat_x_over_memory", Usage(wall_seconds=40, cpu_seconds=1, peak_memory_mb=299)),
+        ("qstat_x_deleted_while_running", Usage(wall_seconds=31, cpu_seconds=0, peak_memory_mb=6)),
+        ("qstat_x_walltime_kill", Usage(wall_seconds=10, cpu_seconds=0, peak_memory_mb=6)),
+        ("server_back_qstat_x_job_ended_meanwhile", Usage(wall_seconds=8, cpu_seconds=0, peak_memory_mb=None)),
+    ],
+)
+def test_usage_is_what_pbs_recorded(cases, name, usage):
+    (entry,) = replies.jobs(reply_of(cases[name]), "").entries
+    assert entry.record.usage == usage
