@@ -7,6 +7,9 @@ from typing import Any
 from wmcore_lite.config.schema import SiteState
 from wmcore_lite.config.tables import fold
 from wmcore_lite.jobs import values
+from wmcore_lite.wording import printable
+
+LONGEST_NOTE = 1000
 
 Row = tuple[str, object]  # Its place in the file, and its content.
 
@@ -35,13 +38,19 @@ def _count(lowest: int) -> Callable[[object], int]:
     return read
 
 
+def _note(value: object) -> str:
+    """On one line. Nothing in a note is worth losing its downtime for."""
+    return printable(" ".join(str(value).split())[:LONGEST_NOTE])
+
+
 READERS: dict[str, Callable[[object], object]] = {
     "site": values.site,
     "state": _state,
     **dict.fromkeys(("pending_slots", "running_slots"), _count(0)),
     **dict.fromkeys(("max_cores", "max_memory", "max_wall_time"), _count(1)),
     # Of a planned downtime. The moments are read once the agent's time is known.
-    **dict.fromkeys(("start", "end", "reason"), values.word),
+    **dict.fromkeys(("start", "end"), values.word),
+    "reason": _note,
 }
 # Our name for a column, by each of its folded names.
 COLUMNS = {fold(key): key for key in READERS} | {"name": "site", "sitename": "site", "status": "state"}

@@ -105,7 +105,7 @@ def _take_downtime(stated: dict[str, Any], now: float) -> AnnouncedDowntime | No
         raise ValueError("state: must be draining or down in a row with a start or an end")
     if moments.get("start", 0) >= moments.get("end", math.inf):
         raise ValueError("end: is not after its start")
-    return AnnouncedDowntime(state, moments.get("start"), moments.get("end"), reason and reason[:1000])
+    return AnnouncedDowntime(state, moments.get("start"), moments.get("end"), reason)
 
 
 def _read_row(row: object, warnings: dict[str, str]) -> dict[str, Any]:

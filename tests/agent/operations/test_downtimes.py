@@ -150,14 +150,14 @@ def test_python_takes_datetimes_and_plans_only_drains_and_downs(bare):
 def test_a_feed_plans_downtimes_and_a_cancelled_one_stays_so(bare):
     bare.submit(bare.job(1, FNAL, DESY))
     feed = bare.folder / "feed.csv"
-    rows = ["Site;State;Start;End;Reason", f"{DESY};DOWN;2099-03-02 08:00;2099-03-02 18:00;power", f"{FNAL};normal;;;"]
+    rows = ["Site;State;Start;End;Reason", f'{DESY};DOWN;2099-03-02 08:00;2099-03-02 18:00;"a\nb"', f"{FNAL};normal;;;"]
     rows += [f"{DESY};drain;2099-04-01;2099-04-02;", f"{CERN};down;2099-04-02;2099-04-01;", f"{CERN};down;soon;;"]
     feed.write_text("\ufeff" + "\r\n".join(rows))
     result = bare.wmlite("site", "import", feed, status=1)
-    assert "line 5: end: is not after its start" in result.stderr
-    assert "line 6: start: expected a moment" in result.stderr
+    assert "line 6: end: is not after its start" in result.stderr
+    assert "line 7: start: expected a moment" in result.stderr
     planned = [(each["state"], each["from"][:10], each["reason"]) for each in site(bare, DESY)["downtimes"]]
-    assert planned == [("Down", "2099-03-02", "power"), ("Draining", "2099-04-01", None)]
+    assert planned == [("Down", "2099-03-02", "a b"), ("Draining", "2099-04-01", None)]
     assert bare.sites() == {1: f"{FNAL},{DESY}"}
     bare.wmlite("site", "unset", DESY, "--downtime")
     bare.wmlite("site", "import", feed, status=1)
