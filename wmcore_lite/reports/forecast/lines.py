@@ -99,12 +99,13 @@ class Lines:
         for (site, needs), members in _members(ranks, capacities).items():
             # A site with downtimes drops jobs from its lines, so it shares none.
             key = (needs, tuple(members), site if capacities[site].downtimes else None)
-            if key not in made:
+            line = made.get(key)
+            if line is None:
                 in_order = sorted(itertools.chain.from_iterable(ranks[kind] for kind in members))
-                made[key] = Line(in_order, waiting, needs.cores, needs.task_type)
+                line = made[key] = Line(in_order, waiting, needs.cores, needs.task_type)
                 for kind in members:
-                    self.of_kind[kind].append(made[key])
-            self.at_site[site].append(made[key])
+                    self.of_kind[kind].append(line)
+            self.at_site[site].append(line)
 
 
 def _members(kinds: Iterable[Kind], capacities: Mapping[str, Capacity]) -> dict[tuple[str, _Needs], list[Kind]]:
