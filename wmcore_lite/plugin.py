@@ -260,6 +260,8 @@ class Plugin(abc.ABC):
     priority_levels: ClassVar[int | None] = None
     # The size at which a resizable job must fit the limits of its sites.
     judged_at: ClassVar[JudgedAt] = JudgedAt.ANY_SIZE
+    # The seconds that a job must run for its memory and CPU time to be measured surely.
+    measures_after_seconds: ClassVar[int] = 0
     # Whether accounting groups and transforms mean anything to it.
     uses_classads: ClassVar[bool] = False
     # With a batch id after it, what a person types to release a held job.

@@ -103,8 +103,9 @@ FULL_CONTROLS = [
     (
         "capabilities",
         "reaches",
-        BackendCapabilities(("A",), {90: 0, 80: 1}, False, ("B",), JudgedAt.OWN_SIZE),
-        '{"sites":["A"],"ladder":{"90":0,"80":1},"classads":false,"default_sites":["B"],"judged_at":"own"}',
+        BackendCapabilities(("A",), {90: 0, 80: 1}, False, ("B",), JudgedAt.OWN_SIZE, 3),
+        '{"sites":["A"],"ladder":{"90":0,"80":1},"classads":false,"default_sites":["B"],"judged_at":"own",'
+        '"measures_after_seconds":3}',
     ),
     (
         "rules",

@@ -82,6 +82,7 @@ class BackendCapabilities(msgspec.Struct, frozen=True):
     classads: bool = True
     default_sites: tuple[str, ...] | None = None  # A job with no site list gets the first of these that is open.
     judged_at: JudgedAt = JudgedAt.ANY_SIZE
+    measures_after_seconds: int = 0  # It may miss the memory and CPU time of a shorter job.
 
 
 class AutoDrain(msgspec.Struct, frozen=True):

@@ -18,8 +18,6 @@ from wmcore_lite.wording import counted, in_words
 FAR_ABOVE = 1.5
 MEMORY_MARGIN, MEMORY_STEP_MB = 1.25, 100
 TIME_MARGIN, TIME_STEP_MINUTES = 2, 30
-# HTCondor may not have looked at a shorter job since it started.
-SAMPLED_AFTER_SECONDS = 20
 CORE_MARGIN = 0.9  # A job that keeps 1.05 cores busy is a single-core job.
 
 
@@ -47,22 +45,23 @@ def right_sizing(agent: Agent) -> Iterator[Advice]:
         by_task[each.workflow, each.task].append(each)
     # Jobs with no task name can be edited only with their whole workflow, which may hold other tasks.
     with_named_tasks = {workflow for workflow, name in agent.store.gates.task_names() | by_task.keys() if name}
-    is_sampled = any(table["plugin"] == "htcondor" for table in agent.config.backends.values())
+    capabilities = agent.steering().controls.capabilities.values()
+    measured_after = max((each.measures_after_seconds for each in capabilities), default=0)
     for (workflow, name), totals in sorted(by_task.items()):
         if not name and (not workflow or workflow in with_named_tasks):
             continue
         task = Task(workflow or None, name or None, type="", priority=None, workflow_priority=0)
         total = merged(totals)
-        savings = list(_savings(total, agent.steering().edit_of(task), is_sampled))
+        savings = list(_savings(total, agent.steering().edit_of(task), measured_after))
         if savings:
             yield _advice(task, total, savings)
 
 
-def _savings(total: UsageTotals, edit: Overrides, is_sampled: bool) -> Iterator[_Saving]:
+def _savings(total: UsageTotals, edit: Overrides, measured_after: int) -> Iterator[_Saving]:
     """Only a success shows all that a job needs. What an edit has set since takes the place of earlier requests."""
     if not total.successes:
         return
-    if is_sampled and (total.longest_seconds or 0) < SAMPLED_AFTER_SECONDS:
+    if (total.longest_seconds or 0) < measured_after:
         total = total._replace(peak_memory_mb=None, busiest_cores=None)
     memory = edit.memory_mb or total.requested_memory_mb or 0
     if total.peak_memory_mb:

@@ -39,6 +39,8 @@ class HTCondorPlugin(CondorPlugin):
     # The bindings' time is quadratic in a batch's text. And the schedd makes this many while we prepare the next.
     batch_size = 400
     needs_own_process = True
+    # With no cgroups, it looks at a payload's child processes every 15 seconds.
+    measures_after_seconds = 20
 
     def __init__(self, context: PluginContext) -> None:
         super().__init__(context)

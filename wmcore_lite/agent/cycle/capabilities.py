@@ -21,6 +21,7 @@ def note_capabilities(agent: Agent, backend: Backend) -> None:
         classads=plugin.uses_classads,
         default_sites=None if default_sites is None else tuple(default_sites),
         judged_at=plugin.judged_at,
+        measures_after_seconds=plugin.measures_after_seconds,
     )
     if capabilities != before:
         agent.store.controls.put("capabilities", backend.name, capabilities)

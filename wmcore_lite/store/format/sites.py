@@ -144,6 +144,7 @@ class CapabilitiesRecord(Record, frozen=True):
     classads: bool = True
     default_sites: tuple[str, ...] | None = None
     judged_at: str = "any"
+    measures_after_seconds: int = 0
 
     @classmethod
     def of(cls, capabilities: BackendCapabilities) -> Self:
@@ -153,6 +154,7 @@ class CapabilitiesRecord(Record, frozen=True):
             classads=capabilities.classads,
             default_sites=capabilities.default_sites,
             judged_at=capabilities.judged_at.value,
+            measures_after_seconds=capabilities.measures_after_seconds,
         )
 
     def restore(self) -> BackendCapabilities:
@@ -162,4 +164,5 @@ class CapabilitiesRecord(Record, frozen=True):
             classads=self.classads,
             default_sites=self.default_sites,
             judged_at=JudgedAt(self.judged_at),
+            measures_after_seconds=self.measures_after_seconds,
         )
