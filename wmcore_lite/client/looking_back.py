@@ -14,6 +14,7 @@ from wmcore_lite.client.selecting import Selection, selection
 from wmcore_lite.client.type_checks import checked
 from wmcore_lite.clock import never, pause
 from wmcore_lite.errors import UsageError
+from wmcore_lite.jobs.job import Job
 from wmcore_lite.reports import logs
 from wmcore_lite.reports.details import JobDetails, job_details
 from wmcore_lite.reports.events import FeedEvent, feed_events
@@ -31,18 +32,14 @@ class LookingBackMethods(ClientBase):
     def show(self, id: int) -> JobDetails:
         """One job whole: its dict, what is asked for it now, each attempt, and its files."""
         agent = self._for_report()
-        job_id = _known_id(agent, id)
-        job = agent.store.jobs.specs([job_id]).get(job_id)
-        if job is None:
-            raise UsageError(f"the stored dict of job {job_id} is damaged; see `wmlite check`")
-        return job_details(agent, job)
+        return job_details(agent, _stored_job(agent, id))
 
     @checked
     def log_file(self, id: int, *, stderr: bool = False, attempt: int | None = None) -> Path:
         """The file of a payload's standard output or error. With no `attempt`, of the latest that has left one."""
         agent = self._for_report()
         number = arguments.optional_number("attempt", attempt)
-        return logs.log_file(agent, _known_id(agent, id), number, stderr=stderr)
+        return logs.log_file(agent, _stored_job(agent, id), number, stderr=stderr)
 
     @checked
     def logs(self, id: int, *, stderr: bool = False, attempt: int | None = None) -> str:
@@ -122,6 +119,14 @@ def _known_id(agent: Agent, given: int) -> int:
     job_id = arguments.number("id", given)
     names.check_jobs(agent, [job_id])
     return job_id
+
+
+def _stored_job(agent: Agent, given: int) -> Job:
+    job_id = _known_id(agent, given)
+    job = agent.store.jobs.specs([job_id]).get(job_id)
+    if job is None:
+        raise UsageError(f"the stored dict of job {job_id} is damaged; see `wmlite check`")
+    return job
 
 
 def _usage_totals(agent: Agent, selected: Selection) -> list[UsageTotals]:

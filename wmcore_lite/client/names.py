@@ -53,16 +53,21 @@ def resolve_sites(
     if not typed:
         raise UsageError("give at least one site")
     known = agent.known_sites()
-    spellings = {name.casefold(): name for name in known}
     may_be_new = introduces or not known or agent.store.jobs.some_may_run_anywhere()
     names = []
-    for name in map(_site_name, typed):
-        if name not in known:
-            name = spellings.get(name.casefold(), name)
+    for given in typed:
+        name = spelling_among(known, _site_name(given))
         if name not in known and not new:
             _check_unknown_site(name, known, may_be_new, offers_new=new is not None)
         names.append(name)
     return list(dict.fromkeys(names))
+
+
+def spelling_among(known: Collection[str], site: str) -> str:
+    """The known name that differs only in letter case, if there is one."""
+    if site in known:
+        return site
+    return next((name for name in known if name.casefold() == site.casefold()), site)
 
 
 def warn_of_likely_typos(agent: Agent, sites: Collection[str]) -> None:

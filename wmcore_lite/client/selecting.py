@@ -107,9 +107,9 @@ def _site(agent: Agent, typed: str, for_change: bool) -> str:
     if "," in typed:
         raise arguments.wrong("site", "one name", typed)
     known = agent.known_sites()
-    spellings = {name.casefold(): name for name in known}
-    if typed in known or typed.casefold() in spellings:
-        return typed if typed in known else spellings[typed.casefold()]
+    site = names.spelling_among(known, typed)
+    if site in known:
+        return site
     nearest = suggestion(typed, known)
     if for_change:  # Every job with no site list "may start" at a mistyped site.
         raise UsageError(f"no site {typed!r}{nearest}")

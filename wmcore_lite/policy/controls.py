@@ -49,6 +49,10 @@ class Downtime(msgspec.Struct, frozen=True):
     def is_over(self, now: float) -> bool:
         return self.end is not None and self.end <= now
 
+    def still_holds(self, now: float) -> bool:
+        """Whether it is under way or to come."""
+        return not (self.cancelled or self.is_over(now))
+
 
 class Pause(msgspec.Struct, frozen=True):
     """The pause of a workflow, or of the whole agent. It is kept after its end, from which timeouts then count."""

@@ -24,7 +24,7 @@ class Phase(NamedTuple):
 
 
 def phase_at(downtimes: Iterable[Downtime], now: float, poll_interval: float) -> Phase:
-    planned = [each for each in downtimes if not each.cancelled and not each.is_over(now)]
+    planned = [each for each in downtimes if each.still_holds(now)]
     begun = [each for each in planned if each.start <= now]
     coming = [each for each in planned if each.start > now]
     changes = [each.start for each in coming] + [each.end for each in begun if each.end is not None]

@@ -26,17 +26,14 @@ def stream_file(agent: Agent, job: Job, number: int, latest: int, *, stderr: boo
     return path if os.path.isfile(path) else None
 
 
-def log_file(agent: Agent, job_id: int, number: int | None, *, stderr: bool) -> Path:
+def log_file(agent: Agent, job: Job, number: int | None, *, stderr: bool) -> Path:
     """With no `number`, that of the latest attempt which has one."""
-    job = agent.store.jobs.specs([job_id]).get(job_id)
-    attempts = agent.store.reports.attempts_of(job_id)
-    if job is None:
-        raise UsageError(f"the stored dict of job {job_id} is damaged; see `wmlite check`")
+    attempts = agent.store.reports.attempts_of(job.id)
     if not attempts:
-        raise UsageError(f"job {job_id} has had no attempt yet")
+        raise UsageError(f"job {job.id} has had no attempt yet")
     wanted = [each for each in attempts if number in (None, each.number)]
     if not wanted:
-        raise UsageError(f"job {job_id} has no attempt {number}; it has {some([each.number for each in attempts])}")
+        raise UsageError(f"job {job.id} has no attempt {number}; it has {some([each.number for each in attempts])}")
     for attempt in reversed(wanted):
         file = stream_file(agent, job, attempt.number, attempts[-1].number, stderr=stderr)
         if file:

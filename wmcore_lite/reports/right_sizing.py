@@ -1,7 +1,6 @@
 """Finds the tasks that ask for far more than they use, and the `edit` that would right-size each."""
 
 import math
-import shlex
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -10,6 +9,7 @@ from wmcore_lite.agent.core import Agent
 from wmcore_lite.policy.dependencies import TaskName
 from wmcore_lite.policy.profile import Task
 from wmcore_lite.policy.rules import Overrides
+from wmcore_lite.reports.remedies import edit_command
 from wmcore_lite.reports.result import Result
 from wmcore_lite.store.usage import UsageTotals, merged
 from wmcore_lite.wording import counted, in_words
@@ -85,12 +85,10 @@ def _rounded_up(amount: float, step: int) -> int:
 
 
 def _advice(task: Task, total: UsageTotals, savings: list[_Saving]) -> Advice:
-    named = {"--workflow": task.workflow, "--task": task.name}
-    flags = [f"{flag} {shlex.quote(name)}" for flag, name in named.items() if name]
     used = ", ".join(saving.words for saving in savings)
     return Advice(
         workflow=task.workflow,
         task=task.name,
         reason=f"In {counted(total.attempts, 'attempt')} it used at most {used}",
-        command=" ".join(["wmlite edit", *flags, *(saving.option for saving in savings)]),
+        command=edit_command(task.workflow, task.name, " ".join(saving.option for saving in savings)),
     )

@@ -102,7 +102,7 @@ def _downtimes(site: str, steering: Steering) -> tuple[DowntimeInfo, ...]:
             state=each.state.value, from_=timestamp(each.start), until=timestamp(each.end), reason=each.stamp.reason
         )
         for each in steering.controls.downtimes.get(site, ())
-        if not (each.cancelled or each.is_over(steering.made_at))
+        if each.still_holds(steering.made_at)
     )
 
 

@@ -19,7 +19,7 @@ from wmcore_lite.reports.jobs import is_unconfirmed, reason_of
 from wmcore_lite.reports.logs import standard_error
 from wmcore_lite.reports.result import Result
 from wmcore_lite.reports.why_blocked import BlockedAnswers, is_blocked
-from wmcore_lite.reports.why_waiting import Answer, Outlook, WaitingJobs, edit_command, outage
+from wmcore_lite.reports.why_waiting import Answer, Outlook, WaitingJobs, command_to_give, outage
 from wmcore_lite.store.reports import JobRow
 from wmcore_lite.wording import clause, in_words, timestamp
 
@@ -220,7 +220,7 @@ class _Explainer:
         if obstacle and obstacle.lasting and self._steering.reopens_at(profile, row.estimates):
             return self._waiting.kept_from_sites(profile, row.estimates, "Only a closed site may have a machine for it")
         if obstacle:
-            remedy = obstacle.option and edit_command(profile, obstacle.option, _THESE_JOBS)
+            remedy = obstacle.option and command_to_give(profile, obstacle.option, _THESE_JOBS)
             return Answer(Outlook.NEVER if obstacle.lasting else Outlook.NOT_NOW, obstacle.reason, remedy)
         if row.backend in self._outages:
             return self._outages[row.backend]

@@ -18,6 +18,7 @@ from wmcore_lite.policy.profile import Profile
 from wmcore_lite.policy.rules import ManualEdit
 from wmcore_lite.policy.sites import Block, Cause
 from wmcore_lite.policy.stranding import MOST_SITES_NAMED, deadline_of
+from wmcore_lite.reports.remedies import edit_command
 from wmcore_lite.reports.status import patience_of
 from wmcore_lite.store.refusals import Refusal
 from wmcore_lite.store.reports import JobRow
@@ -156,7 +157,7 @@ class WaitingJobs:
             cause += f". If that stays so, it fails with {deadline.code}, from {moment} on"
         first = blocks[0]
         if first.cause in _NO_SITE_COULD_TAKE_IT:
-            return Answer(Outlook.NEVER, cause, edit_command(profile, first.option or "--sites SITES", self._target))
+            return Answer(Outlook.NEVER, cause, command_to_give(profile, first.option or "--sites SITES", self._target))
         remedies = {
             Cause.STATE: f"wmlite site normal {first.site.name}",
             Cause.DOWNTIME: f"wmlite site unset {first.site.name} --downtime",
@@ -166,12 +167,12 @@ class WaitingJobs:
         return Answer(Outlook.HELD_BACK, cause, remedies[first.cause])
 
 
-def edit_command(profile: Profile, option: str, target: str) -> str:
-    named = {"--workflow": profile.task.workflow, "--task": profile.task.name}
-    flags = " ".join(f"{flag} {shlex.quote(name)}" for flag, name in named.items() if name)
-    if not flags:  # `edit` has no name to find such a job by.
+def command_to_give(profile: Profile, option: str, target: str) -> str:
+    """The command that gives this option to a profile's jobs. `target` names them, should it take ids."""
+    task = profile.task
+    if not (task.workflow or task.name):  # `edit` has no name to find such a job by.
         return f"wmlite kill {target} && wmlite resubmit {target} {option}"
-    return f"wmlite edit {flags} {option}"
+    return edit_command(task.workflow, task.name, option)
 
 
 def outage(backend: str, detail: str) -> Answer:
@@ -190,10 +191,9 @@ def _paused(key: str, stamp: Stamp) -> Answer:
 def _at_limit(edit: ManualEdit) -> Answer:
     named = {"workflow": edit.workflow, "task": edit.task}
     scope = " ".join(f"{kind} {name}" for kind, name in named.items() if name)
-    flags = " ".join(f"--{kind} {shlex.quote(name)}" for kind, name in named.items() if name)
     outlook = Outlook.NOT_NOW if edit.max_active else Outlook.HELD_BACK
     cause = f"At most {counted(edit.max_active or 0)} of {scope} may be in a scheduler at once"
-    return Answer(outlook, cause, f"wmlite edit {flags} --max-active N")
+    return Answer(outlook, cause, edit_command(edit.workflow, edit.task, "--max-active N"))
 
 
 def _refused(refusal: Refusal, subject: str) -> Answer:

@@ -15,7 +15,7 @@ MAX_FOR_A_SITE = 1000
 
 def planned(agent: Agent, site: str, now: float) -> list[Downtime]:
     """Those that are under way or to come, in order of start."""
-    return [each for each in _kept(agent, site, now) if not each.cancelled]
+    return [each for each in _kept(agent, site, now) if each.still_holds(now)]
 
 
 def plan(agent: Agent, site: str, downtime: Downtime) -> None:

@@ -33,6 +33,7 @@ class Simulation:
         self._waiting |= {self._ranks.of_ready(job): job for job in work.ready}
         self._lines = Lines(work.kinds, self._waiting, capacities)
         exempt = steering.config.drain.exempt_task_types
+        # How many jobs the slots let wait in the schedulers.
         window = sum(site.limits.pending_slots or site.limits.running_slots or 0 for site in steering.sites.values())
         self._sites = {
             name: SimulatedSite(name, capacity, self._lines.at_site[name], exempt, window)

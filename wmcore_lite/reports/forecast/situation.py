@@ -1,6 +1,5 @@
 """What the store says at one moment. Several forecasts, each under another steering, can start from it."""
 
-import math
 import statistics
 from collections import defaultdict
 
@@ -95,7 +94,7 @@ class Situation:
             capacity = self._capacity(steering.site(name), record)
             if capacity:
                 planned = steering.controls.downtimes.get(name, ())
-                capacity.downtimes = tuple(each for each in planned if not (each.cancelled or each.is_over(self.now)))
+                capacity.downtimes = tuple(each for each in planned if each.still_holds(self.now))
                 found[name] = capacity
         return found
 
@@ -111,4 +110,4 @@ class Situation:
         jobs = max(limits.running_slots, min(record.jobs, most_sent))
         if site.name in self._saturated and record.cores:
             return Capacity(record, jobs=most_sent, cores=record.cores, jobs_of_type=of_types)
-        return Capacity(record, jobs=jobs, cores=math.inf, jobs_of_type=of_types)
+        return Capacity(record, jobs=jobs, jobs_of_type=of_types)
