@@ -54,7 +54,8 @@ def test_a_pipe_gets_the_bytes_and_a_terminal_no_control_code(local):
         assert client.logs(1) == "\x1b[2J\ufffd\n"
 
 
-def test_logs_follow_a_submit_files_own_names(local):
+def test_logs_follow_a_submit_files_own_names(local, monkeypatch):
+    monkeypatch.chdir(local.folder)  # As for condor_submit, its names count from here.
     (local.folder / "job.sub").write_text("executable = /bin/echo\narguments = hello\noutput = said.txt\nqueue\n")
     local.wmlite("run", local.folder / "job.sub")
     assert local.wmlite("logs", *local.jobs()).stdout == "hello\n"
